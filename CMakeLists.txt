@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.22)
+project(stepsim VERSION 0.1.0 LANGUAGES CXX)
+
+option(STEPSIM_TESTS "Build the tests (needs doctest and SimGrid)" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+find_package(fmt REQUIRED)
+
+include(cmake/Folders.cmake)
+
+# One target a folder, each after those that it may use (docs/architecture.md).
+foreach(folder core topology workload sim estimate planner formats report cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+if(STEPSIM_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/scenario.hpp"
+#include "core/units.hpp"
+
+namespace stepsim {
+
+/// What a stretch of the critical path is spent on.
+enum class Cause { compute, launch, nvlink, pcie, network, cpu_optimizer, input, storage, bubble };
+inline constexpr std::size_t cause_count = 9;
+
+template <class T>
+struct ByCause {
+  std::array<T, cause_count> values{};
+  T& operator[](Cause cause) { return values[static_cast<std::size_t>(cause)]; }
+  const T& operator[](Cause cause) const { return values[static_cast<std::size_t>(cause)]; }
+};
+
+/// Of the fullest GPU, but for `host`.
+struct MemoryUse {
+  Bytes allocated;     ///< torch.cuda.max_memory_allocated()
+  Bytes reserved;      ///< torch.cuda.max_memory_reserved()
+  Bytes device;        ///< nvidia-smi, with what other processes hold
+  Range<Bytes> range;  ///< Of `device`.
+  Bytes capacity;      ///< What `device` may reach.
+  Bytes host;          ///< Per node.
+
+  /// Parts of `allocated`. The rest is activations, gradients and buffers at the peak.
+  Bytes weights;
+  Bytes optimizer;
+
+  [[nodiscard]] Bytes headroom() const { return capacity - device; }
+  [[nodiscard]] bool borderline() const { return range.low <= capacity && capacity < range.high; }
+};
+
+struct ModelSize {
+  double parameters = 0;  ///< Without adapters.
+  double trainable_parameters = 0;
+  Flops forward_per_sample;
+};
+
+struct Result {
+  Scenario scenario;  ///< With every default filled in.
+
+  Seconds step_time;
+  Range<Seconds> step_time_range;
+  double global_batch = 0;
+  double samples_per_second = 0;
+  std::optional<double> tokens_per_second;
+  std::optional<Seconds> epoch_time;
+  std::optional<Seconds> run_time;  ///< All epochs.
+
+  bool fits_gpu = true;
+  bool fits_host = true;
+  MemoryUse memory;
+  ModelSize model;
+
+  Cause bottleneck = Cause::compute;
+  ByCause<Seconds> breakdown;  ///< The critical path. Sums to `step_time`.
+  ByCause<Bytes> traffic;  ///< What one rank sends or copies a step, by the link that limits it.
+  Seconds gpu_busy;        ///< Kernels of the busiest GPU, communication aside.
+  double mfu = 0;          ///< Model FLOPs over the GPUs' peak.
+
+  std::vector<std::string> notes;  ///< Sentences that the user should read with the answer.
+
+  [[nodiscard]] bool fits() const { return fits_gpu && fits_host; }
+};
+
+struct CollectiveResult {
+  CollectiveScenario scenario;  ///< With every default filled in.
+  Seconds time;
+  BytesPerSecond algorithm_bandwidth;
+  BytesPerSecond bus_bandwidth;
+  std::string algorithm;   ///< "ring", "tree", ...
+  std::string limited_by;  ///< The link that sets the pace, in words.
+  std::vector<std::string> notes;
+};
+
+}  // namespace stepsim

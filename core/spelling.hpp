@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace stepsim {
+
+/// The candidate that takes the fewest edits to reach from `typed`, letter case aside.
+/// Empty where none is near enough to be a slip.
+[[nodiscard]] std::string nearest_spelling(std::string_view typed,
+                                           std::span<const std::string_view> candidates);
+
+}  // namespace stepsim

@@ -1,0 +1,1 @@
+stepsim_folder(sim USES core topology workload)

@@ -1,0 +1,2 @@
+find_package(Boost CONFIG REQUIRED)
+stepsim_folder(topology USES core LIBRARIES Boost::headers)

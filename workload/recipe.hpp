@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/training.hpp"
+#include "workload/workload.hpp"
+
+namespace stepsim::workload {
+
+/// Which of the kernels that eager Transformers launches one by one are a single kernel.
+struct Fusion {
+  bool norm = false;  ///< RMSNorm, and rotary embeddings, as Liger, Apex and flash-attn have them.
+  bool pointwise =
+      false;  ///< Activations, SwiGLU, and bias + dropout + residual; no head transposes.
+  bool softmax = false;  ///< Scale, mask and softmax of unfused attention, in 16 bits (Megatron).
+  bool loss = false;     ///< Cross-entropy in place on 16-bit logits, with no fp32 copy.
+  bool chunked_head = false;  ///< The head and loss go chunk by chunk: no whole logits (Liger).
+  bool compiled = false;      ///< torch.compile: every chain of pointwise and reduction kernels.
+};
+
+enum class Recompute {
+  whole,           ///< Reentrant checkpointing: all of the layer's forward.
+  until_saved,     ///< Non-reentrant: stops once the last tensor that backward needs is there.
+  attention_core,  ///< Megatron's selective: only scores, softmax and dropout.
+  cheap_operators  ///< torchtitan's selective: all but fused attention and every second product.
+};
+
+/// Everything outside the config that decides which kernels a pass runs.
+struct Recipe {
+  int batch = 1;
+  int seq_len = 0;
+  int target_len = 0;
+  int image_size = 0;
+  int images_per_sample = 0;
+  int image_pixels = 0;
+  bool train_vision = false;
+
+  DType weights = DType::half;  ///< Of all that is neither quantized nor an adapter.
+  DType adapters = DType::fp32;
+  bool autocast = false;  ///< To 16 bits.
+  bool fp8 = false;       ///< The blocks' Linears multiply in fp8, with the casts that this takes.
+  bool channels_last = false;
+  bool fused_attention = true;
+  Fusion fusion;
+
+  double checkpointed_share = 0;  ///< Of the blocks.
+  Recompute recompute = Recompute::whole;
+
+  PeftMethod peft = PeftMethod::none;
+  int lora_rank = 0;
+  std::vector<std::string> lora_targets;
+  int prefix_length = 0;
+  Quantization quantization = Quantization::none;
+};
+
+}  // namespace stepsim::workload
