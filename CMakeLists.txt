@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
 project(stepsim VERSION 0.1.0 LANGUAGES CXX)
 
-option(STEPSIM_TESTS "Build the tests (needs doctest and SimGrid)" OFF)
+option(STEPSIM_TESTS "Build the tests (needs doctest; uses SimGrid if found)" OFF)
+option(STEPSIM_BENCHMARKS "Build the benchmarks (needs Google Benchmark; uses SimGrid if found)" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -20,7 +21,8 @@ endif()
 
 find_package(fmt REQUIRED)
 
-include(cmake/Folders.cmake)
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Folders)
 
 # One target a folder, each after those that it may use (docs/architecture.md).
 foreach(folder core topology workload sim estimate planner formats report cli)
@@ -32,4 +34,7 @@ endforeach()
 if(STEPSIM_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+if(STEPSIM_BENCHMARKS)
+  add_subdirectory(benchmarks)
 endif()
