@@ -2,17 +2,14 @@
 
 #include <doctest/doctest.h>
 
-#include <limits>
 #include <stdexcept>
+
+#include "tests/sim/engine/random_graph.hpp"
 
 using namespace stepsim;
 using namespace stepsim::sim;
 
-namespace {
-
-constexpr double unlimited = std::numeric_limits<double>::infinity();
-
-}  // namespace
+using stepsim::sim::testing::unlimited;
 
 TEST_CASE("an empty graph has no last task") {
   Engine engine;

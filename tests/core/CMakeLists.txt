@@ -1,0 +1,1 @@
+stepsim_tests(core USES core)
