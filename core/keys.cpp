@@ -1,0 +1,211 @@
+#include "core/keys.hpp"
+
+#include <initializer_list>
+
+namespace stepsim {
+namespace {
+
+// Wide enough for any real job, and narrow enough that products of counts stay exact.
+constexpr Limits per_node{1, 128};
+constexpr Limits cores{1, 4096};
+constexpr Limits degree{1, 1e6};
+constexpr Limits tokens{1, 1e8};
+constexpr Limits rate{1, 1e15};
+constexpr Limits delay{0, 1e4};
+constexpr Limits memory{1e6, 1e18};
+
+void append(std::vector<Key>& keys, std::initializer_list<Key> more) {
+  keys.insert(keys.end(), more);
+}
+
+// clang-format off
+void append_training(std::vector<Key>& keys, Training& training) {
+  append(keys, {
+    {"training.framework", &training.framework,
+     "The training loop. `hf-trainer` stands also for Accelerate, TRL, LLaMA-Factory, ms-swift and "
+     "Axolotl, `megatron` for NeMo, and `fused` for hand-fused kernels as in llm.c."},
+    {"training.strategy", &training.strategy,
+     "How the GPUs share the work. `dp` is nn.DataParallel, `zero0` to `zero3` are DeepSpeed's "
+     "stages or the framework's equivalent, and `layer-split` is device_map=\"auto\".",
+     "`single` on one GPU, else `ddp`"},
+    {"training.shard_group", &training.shard_group,
+     "GPUs in one shard group. `hsdp` shards everything within it, `zero3` keeps a second copy of "
+     "the weights within it (hpZ), and `zero1` shards optimizer state within it.",
+     "by strategy", degree},
+    {"training.objective", &training.objective,
+     "`dpo` has two sequences a sample, and a forward pass of the reference model."},
+    {"training.offload.optimizer", &training.offload.optimizer,
+     "Where optimizer state is kept, if not on the GPU. The CPU then runs the optimizer."},
+    {"training.offload.params", &training.offload.params,
+     "Where weights are kept between uses, if not on the GPU."},
+    {"training.offload.activations", &training.offload.activations,
+     "Where saved activations wait for the backward pass, if not on the GPU."},
+    {"training.offload.pin_memory", &training.offload.pin_memory,
+     "Whether offloaded tensors are in pinned host memory.", "by strategy"},
+    {"training.cpu_threads", &training.cpu_threads,
+     "CPU threads of each rank (OMP_NUM_THREADS).", "the node's cores, shared by its ranks", cores},
+
+    {"training.micro_batch", &training.micro_batch,
+     "Samples per data-parallel rank per pass. Under `dp` each GPU counts as a rank; "
+     "`layer-split` is one rank.", {}, {1, 1e7}},
+    {"training.grad_accum", &training.grad_accum,
+     "Passes per optimizer step, and so a pipeline's number of micro-batches.", {}, {1, 1e6}},
+    {"training.seq_len", &training.seq_len,
+     "Tokens per sample, image tokens included.", "the model's limit, up to 2048", tokens},
+    {"training.target_len", &training.target_len,
+     "Decoder tokens per sample of an encoder-decoder.", "by `seq_len`", tokens},
+    {"training.image_size", &training.image_size,
+     "Pixels per side of an image model's input.", "the model's own, or 224", {1, 32768}},
+    {"training.images_per_sample", &training.images_per_sample,
+     "Images in each sample of a vision-language model.", "by model", {0, 1e4}},
+    {"training.image_pixels", &training.image_pixels,
+     "Pixels of each image of a vision-language model.", "by model", {1, 1e9}},
+    {"training.train_vision", &training.train_vision,
+     "Whether a vision-language model's vision tower is trained.", "by model"},
+
+    {"training.precision", &training.precision,
+     "`-amp`: fp32 weights under autocast. `fp16`, `bf16`: 16-bit weights, with an fp32 master "
+     "copy in the optimizer. `pure-`: no fp32 copy.", "`bf16`; `fp16` before Ampere"},
+    {"training.attention", &training.attention,
+     "The attention kernel.", "`sdpa` where the model has it"},
+    {"training.checkpointing", &training.checkpointing,
+     "What is recomputed in the backward pass instead of kept."},
+    {"training.optimizer", &training.optimizer, "The optimizer."},
+    {"training.peft.method", &training.peft.method,
+     "Trains adapters or a prefix, and freezes the model.", "`none`"},
+    {"training.peft.rank", &training.peft.rank, "LoRA's rank.", "as in PEFT", {1, 65536}},
+    {"training.peft.targets", &training.peft.targets,
+     "The modules that get LoRA adapters, or `all-linear`.", "by model"},
+    {"training.peft.length", &training.peft.length,
+     "Tokens of a trained prefix.", "a usual length", {1, 1e6}},
+    {"training.quantization", &training.quantization, "How frozen weights are stored."},
+    {"training.compile", &training.compile, "Whether the model runs under torch.compile."},
+    {"training.fused_loss", &training.fused_loss,
+     "Whether the loss is computed without keeping all logits.", "by framework"},
+    {"training.fused_norm", &training.fused_norm,
+     "Whether each normalisation is one kernel.", "by framework"},
+    {"training.channels_last", &training.channels_last,
+     "Whether convolutions use the NHWC layout.", "by framework"},
+
+    {"training.tensor_parallel", &training.tensor_parallel,
+     "GPUs that split each matrix. Data-parallel ranks = GPUs / (tensor x pipeline x context).",
+     "1", degree},
+    {"training.pipeline_parallel", &training.pipeline_parallel, "Pipeline stages.", "1", degree},
+    {"training.context_parallel", &training.context_parallel,
+     "GPUs that split each sequence.", "1", degree},
+    {"training.expert_parallel", &training.expert_parallel,
+     "GPUs that split the experts.", "1", degree},
+    {"training.virtual_stages", &training.virtual_stages,
+     "Interleaved stages on each GPU of a pipeline.", "1", {1, 1024}},
+    {"training.pipeline_schedule", &training.pipeline_schedule,
+     "The order of a pipeline's passes.", "`1f1b`"},
+    {"training.context_method", &training.context_method,
+     "How context-parallel ranks exchange attention inputs; `ulysses` is all-to-all.", "`ring`"},
+    {"training.sequence_parallel", &training.sequence_parallel,
+     "Whether tensor-parallel ranks also split norms and dropout.", "by framework"},
+
+    {"training.overlap_comm", &training.overlap_comm,
+     "Whether gradients are reduced while the backward pass runs.", "by framework"},
+    {"training.bucket_size", &training.bucket_size,
+     "The size of a gradient bucket.", "by strategy", {1, 1e13}},
+    {"training.reduce_dtype", &training.reduce_dtype,
+     "The type of gradients on the wire.", "by strategy and precision"},
+    {"training.max_reuse_distance", &training.max_reuse_distance,
+     "ZeRO-3 keeps a gathered weight that is needed again within this many parameters.",
+     "as in DeepSpeed"},
+    {"training.max_live_parameters", &training.max_live_parameters,
+     "The most parameters that ZeRO-3 keeps gathered.", "as in DeepSpeed"},
+    {"training.prefetch_parameters", &training.prefetch_parameters,
+     "Parameters that ZeRO-3 gathers ahead of their use.", "as in DeepSpeed"},
+    {"training.sync_every_pass", &training.sync_every_pass,
+     "Whether gradients are reduced after each accumulation pass (no `no_sync`).",
+     "by framework and strategy"},
+  });
+}
+
+void append_data(std::vector<Key>& keys, Data& data) {
+  append(keys, {
+    {"data.samples", &data.samples, "Samples in one epoch.", "no epoch time is given", {1, 1e18}},
+    {"data.epochs", &data.epochs, "Passes over the dataset.", "1", {1e-6, 1e9}},
+    {"data.workers", &data.workers, "Loader workers of each rank.", "by framework", {0, 4096}},
+    {"data.cpu_per_sample", &data.cpu_per_sample,
+     "Time that the loader takes for a sample.", {}, delay},
+    {"data.host_per_sample", &data.host_per_sample,
+     "Time for a sample in the training process itself, which no worker takes over.", {}, delay},
+    {"data.bytes_per_sample", &data.bytes_per_sample,
+     "The size of a sample.", "the size of the model's input", {0, 1e13}},
+    {"data.sharded", &data.sharded, "If false, every rank reads every sample.", "`true`"},
+    {"data.padding", &data.padding,
+     "`fixed`: samples are padded or packed to `seq_len`. `longest`: `seq_len` is only a cut-off, "
+     "and a batch is as long as its longest text.", "`fixed`"},
+    {"data.lengths.mean", &data.lengths.mean,
+     "The mean tokens of a text, with `padding: longest`.", "the time is an upper bound", tokens},
+    {"data.lengths.max", &data.lengths.max,
+     "The tokens of the longest text.", "`seq_len`", tokens},
+  });
+}
+
+}  // namespace
+
+std::vector<Key> keys_of(Cluster& cluster) {
+  return {
+    {"cluster.gpu", &cluster.gpu,
+     "A name from `stepsim list gpus` or a GPU of your own; or a list, one for each GPU of a node.",
+     "required"},
+    {"cluster.gpus_per_node", &cluster.gpus_per_node,
+     "GPUs that the job uses on each node.", "1, or the length of a list of GPUs", per_node},
+    {"cluster.nodes", &cluster.nodes, "Machines that the job uses, all alike.", {}, {1, 1e5}},
+    {"cluster.nvlink", &cluster.nvlink,
+     "`pairs` is a bridge on each adjacent pair; `mesh` is direct links, as in a DGX-1 or a 4-GPU "
+     "HGX board.", "by GPU"},
+    {"cluster.pcie", &cluster.pcie,
+     "Generation and lanes of the slots; or a list, one for each GPU of a node.", "by GPU"},
+    {"cluster.p2p", &cluster.p2p,
+     "Whether GPUs reach each other directly over PCIe. If not, they go through host memory.",
+     "by GPU"},
+    {"cluster.sockets", &cluster.sockets,
+     "CPU sockets that the GPUs are spread over.", "a usual host", {1, 16}},
+    {"cluster.gpus_per_pcie_switch", &cluster.gpus_per_pcie_switch,
+     "GPUs that share one PCIe uplink.", "1", per_node},
+    {"cluster.cpu_cores", &cluster.cpu_cores, "CPU cores of a node.", "a usual host", cores},
+    {"cluster.ram", &cluster.ram,
+     "Host memory of a node.", "enough, and the need is reported", memory},
+    {"cluster.ram_speed", &cluster.ram_speed,
+     "Bandwidth of a node's host memory.", "a usual host", rate},
+    {"cluster.nvme_speed", &cluster.nvme_speed,
+     "Bandwidth of a node's NVMe drives together.", "a usual host", rate},
+    {"cluster.power_limit", &cluster.power_limit,
+     "The power limit of each GPU (nvidia-smi -pl).", "the GPU's own", {10, 1e4}},
+    {"cluster.gpu_memory", &cluster.gpu_memory, "Memory of each GPU.", "the GPU's own", memory},
+    {"cluster.gpu_memory_in_use", &cluster.gpu_memory_in_use,
+     "What a desktop or another process holds of each GPU's memory.", "nothing"},
+    {"cluster.network.kind", &cluster.network.kind,
+     "The network between nodes; `ethernet` is TCP.", "by GPU"},
+    {"cluster.network.speed", &cluster.network.speed, "The speed of one NIC.", "by kind", rate},
+    {"cluster.network.nics_per_node", &cluster.network.nics_per_node,
+     "NICs of a node that the job uses.", "by kind", per_node},
+    {"cluster.network.gpudirect", &cluster.network.gpudirect,
+     "Whether NICs read GPU memory directly (GPUDirect RDMA).", "by kind and GPU"},
+    {"cluster.network.latency", &cluster.network.latency,
+     "The delay between two nodes, one way.", "by kind", delay},
+  };
+}
+
+std::vector<Key> keys_of(CollectiveScenario& scenario) {
+  std::vector<Key> keys = keys_of(scenario.cluster);
+  append(keys, {
+    {"collective.op", &scenario.op, "The collective, run over all GPUs.", "required"},
+    {"collective.bytes", &scenario.bytes, "The size column of nccl-tests.", "required", {0, 1e15}},
+  });
+  return keys;
+}
+// clang-format on
+
+std::vector<Key> keys_of(Scenario& scenario) {
+  std::vector<Key> keys = keys_of(scenario.cluster);
+  append_training(keys, scenario.training);
+  append_data(keys, scenario.data);
+  return keys;
+}
+
+}  // namespace stepsim
