@@ -1,6 +1,8 @@
 #pragma once
 
+#include <memory>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "core/link_parameters.hpp"
@@ -23,6 +25,8 @@ struct CollectiveRoute {
   BytesPerSecond rate_limit;  ///< What its channels, sockets or protocol allow on idle links.
   int sms = 0;                ///< Taken from compute on each GPU while it runs.
   Cause cause = Cause::pcie;  ///< Of what limits it on an idle machine.
+  BytesPerSecond idle_rate;   ///< The least of `rate_limit` and what each load allows.
+  std::string_view algorithm;
 };
 
 /// A collective as one flow: `latency`, then `amount` along a route.
@@ -33,15 +37,34 @@ struct CollectiveFlow {
 };
 
 /// An NCCL communicator: its rings and trees over the machine, and its choice among them.
+///
+/// Each algorithm with each protocol is a candidate, and the one that is quickest on an idle
+/// machine wins:
+///
+///     time = latency of its hops + filling its pipeline + bytes on the wire / idle rate
+///
+/// NCCL chooses by a cruder model of its own, and can choose worse. Ranks are taken to arrive
+/// together.
 class Communicator {
  public:
+  /// `machine` outlives the communicator.
   Communicator(const topology::Machine& machine, Group group, const LinkParameters& parameters);
+  Communicator(Communicator&&) noexcept;
+  Communicator& operator=(Communicator&&) noexcept;
+  ~Communicator();
 
   /// `bytes` is the whole buffer, as in nccl-tests. The group has at least two ranks.
   /// May append to `routes()`; earlier indices stay valid.
   [[nodiscard]] CollectiveFlow flow(CollectiveOp op, Bytes bytes);
 
   [[nodiscard]] std::span<const CollectiveRoute> routes() const;
+
+  /// How long `flow` takes with the machine to itself.
+  [[nodiscard]] Seconds idle_time(const CollectiveFlow& flow) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 /// `stepsim collective`.
