@@ -60,7 +60,8 @@ std::string number_text(double number) {
   if (!std::isfinite(number) || size >= 1e15) return fmt::format("{:.3g}", number);
   if (size >= 99.95 || number == std::round(number)) {
     std::string digits = fmt::format("{:.0f}", size);
-    for (auto end = std::ssize(digits) - 3; end > 0; end -= 3) digits.insert(end, ",");
+    for (auto end = std::ssize(digits) - 3; end > 0; end -= 3)
+      digits.insert(digits.begin() + end, ',');
     return number < 0 ? "-" + digits : digits;
   }
   return fmt::format("{:#.3g}", number);

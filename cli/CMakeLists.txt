@@ -1,0 +1,13 @@
+find_package(CLI11 REQUIRED)
+find_package(TBB REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp *.hpp)
+add_executable(stepsim ${sources})
+target_link_libraries(stepsim PRIVATE stepsim_sim stepsim_formats stepsim_report fmt::fmt CLI11::CLI11 TBB::tbb)
+set_target_properties(stepsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+stepsim_warnings(stepsim)
+
+# Optimising CLI11 takes longer than the rest of the program, for code that runs once.
+set_source_files_properties(command_line.cpp PROPERTIES
+  COMPILE_OPTIONS -O0
+  COMPILE_DEFINITIONS STEPSIM_VERSION="${PROJECT_VERSION}")

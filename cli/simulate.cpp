@@ -1,0 +1,37 @@
+#include "sim/simulate.hpp"
+
+#include "cli/commands.hpp"
+#include "cli/scenarios.hpp"
+#include "formats/files.hpp"
+#include "formats/results.hpp"
+#include "formats/trace.hpp"
+#include "report/answers.hpp"
+
+namespace stepsim::cli {
+
+Status simulate(const Options& options) {
+  const Parameters parameters = knowledge(options).parameters;
+  const formats::Node input = read_input(options);
+  if (options.trace && input.list()) {
+    throw InputError("", "a trace is of one scenario, and the file holds a list",
+                     "put that scenario in a file of its own", "--trace");
+  }
+
+  const auto result = [&](const formats::ScenarioDocument& document) {
+    const Scenario scenario = document.scenario();
+    Result answer = locating_errors(document, [&] { return sim::simulate(scenario, parameters); });
+    add_notes(document, answer.notes);
+    if (options.trace)
+      formats::write_file(*options.trace, formats::trace_text(sim::trace(scenario, parameters)));
+    return answer;
+  };
+  return answer_each(
+      input, options,
+      {.json = [&](const auto& document) { return formats::result_node(result(document)); },
+       .text =
+           [&](const auto& document) {
+             return report::result_text(result(document), options.colour);
+           }});
+}
+
+}  // namespace stepsim::cli

@@ -1,0 +1,75 @@
+#include "formats/constants.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "core/error.hpp"
+#include "formats/field.hpp"
+#include "formats/files.hpp"
+
+namespace stepsim::formats {
+namespace {
+
+Field member(const Node& parent, std::string_view name) {
+  const Node* const found = parent.find(name);
+  if (!found) Field{parent, name}.refuse("is missing", "start from a copy of data/constants/");
+  return {*found, name};
+}
+
+Belief read_belief(const Node& row) {
+  const auto text = [&](std::string_view name) {
+    const Node* const found = row.find(name);
+    return found && found->text() ? *found->text() : "";
+  };
+  return {.meaning = text("meaning"),
+          .unit = text("unit"),
+          .source = text("source"),
+          .measure = text("measure"),
+          .prior = member(row, "prior").number(),
+          .prior_doubt = member(row, "prior_doubt").number(),
+          .low = member(row, "low").number(),
+          .high = member(row, "high").number(),
+          .spread = member(row, "spread").number()};
+}
+
+/// Appends the next `count` constants, which are all the rows of `file`.
+void append(const Node& file, std::size_t count, Knowledge& knowledge) {
+  std::vector<std::string_view> known;
+  while (known.size() < count) {
+    const std::size_t index = knowledge.beliefs.size();
+    known.push_back(Parameters::name(index));
+    const Node& row = member(file, known.back()).node;
+    knowledge.parameters[index] = member(row, "value").number();
+    knowledge.beliefs.push_back(read_belief(row));
+  }
+  for (const auto& [name, row] : *file.map()) {
+    if (std::ranges::count(known, name) == 0) {
+      Field{row, name}.refuse("is not a known constant", suggestion(name, known, "remove it"));
+    }
+  }
+}
+
+Knowledge knowledge_of(const Node& compute, const Node& links) {
+  Knowledge knowledge;
+  append(compute, compute_constants.size(), knowledge);
+  append(links, link_constants.size(), knowledge);
+  return knowledge;
+}
+
+}  // namespace
+
+Knowledge built_in_knowledge() {
+  try {
+    return knowledge_of(read_embedded("constants/compute.json"),
+                        read_embedded("constants/links.json"));
+  } catch (const InputError& error) {
+    throw std::logic_error(error.what());  // These files are ours, not the user's.
+  }
+}
+
+Knowledge read_knowledge(const std::string& folder) {
+  const Node compute = read_file(folder + "/compute.json");
+  return knowledge_of(compute, read_file(folder + "/links.json"));
+}
+
+}  // namespace stepsim::formats

@@ -1,0 +1,138 @@
+#include "formats/results.hpp"
+
+#include <cmath>
+
+#include "core/keys.hpp"
+#include "core/names.hpp"
+#include "formats/model.hpp"
+#include "formats/settings.hpp"
+
+namespace stepsim::formats {
+namespace {
+
+constexpr int format_version = 1;
+
+Node number(Bytes size) { return std::round(size.value()); }
+Node number(Seconds time) { return time.value(); }
+
+template <class T>
+Node range_node(Range<T> range) {
+  return Node::List{number(range.low), number(range.high)};
+}
+
+template <class T>
+Node by_cause(const ByCause<T>& amounts) {
+  Node::Map members;
+  for (std::size_t cause = 0; cause < cause_count; ++cause) {
+    members.emplace_back(names<Cause>[cause], number(amounts.values[cause]));
+  }
+  return members;
+}
+
+Node text_list(const std::vector<std::string>& texts) {
+  return Node::List(texts.begin(), texts.end());
+}
+
+Node::Map dotted_values(const std::vector<Key>& keys) {
+  Node::Map values;
+  for (const Key& key : keys) {
+    if (key.has_value()) values.emplace_back(key.name, setting_node(key));
+  }
+  return values;
+}
+
+/// Takes a copy, since keys point into what they may change.
+Node assumptions(auto scenario) {
+  Node::List list;
+  for (const Key& key : keys_of(scenario)) {
+    if (key.assumed())
+      list.emplace_back(Node::Map{{"key", key.name}, {"value", setting_node(key)}});
+  }
+  return list;
+}
+
+Node memory_node(const MemoryUse& memory) {
+  return Node::Map{
+      {"allocated_bytes", number(memory.allocated)},
+      {"reserved_bytes", number(memory.reserved)},
+      {"device_bytes", number(memory.device)},
+      {"range_bytes", range_node(memory.range)},
+      {"headroom_bytes", std::round(memory.capacity.value()) - std::round(memory.device.value())},
+      {"host_bytes", number(memory.host)},
+      {"capacity_bytes", number(memory.capacity)},
+      {"weights_bytes", number(memory.weights)},
+      {"optimizer_bytes", number(memory.optimizer)},
+      {"borderline", memory.borderline()},
+  };
+}
+
+Node size_node(const ModelSize& model) {
+  return Node::Map{
+      {"parameters", std::round(model.parameters)},
+      {"trainable_parameters", std::round(model.trainable_parameters)},
+      {"forward_flops_per_sample", std::round(model.forward_per_sample.value())},
+  };
+}
+
+}  // namespace
+
+Node scenario_node(Scenario scenario) {
+  Node::Map values = dotted_values(keys_of(scenario));
+  values.emplace(values.begin(), "model", model_node(*scenario.model));
+  return nested(values);
+}
+
+Node result_node(const Result& result) {
+  Node::Map members{
+      {"format", format_version},
+      {"step_time_s", number(result.step_time)},
+      {"step_time_range_s", range_node(result.step_time_range)},
+      {"global_batch", result.global_batch},
+      {"samples_per_s", result.samples_per_second},
+  };
+  if (result.tokens_per_second) members.emplace_back("tokens_per_s", *result.tokens_per_second);
+  if (result.epoch_time) members.emplace_back("epoch_time_s", number(*result.epoch_time));
+  if (result.run_time) members.emplace_back("run_time_s", number(*result.run_time));
+  members.insert(members.end(), {
+                                    {"fits", result.fits()},
+                                    {"fits_gpu", result.fits_gpu},
+                                    {"fits_host", result.fits_host},
+                                    {"memory", memory_node(result.memory)},
+                                    {"model", size_node(result.model)},
+                                    {"bottleneck", name_of(result.bottleneck)},
+                                    {"breakdown_s", by_cause(result.breakdown)},
+                                    {"traffic_bytes", by_cause(result.traffic)},
+                                    {"gpu_busy_s", number(result.gpu_busy)},
+                                    {"mfu", result.mfu},
+                                    {"notes", text_list(result.notes)},
+                                    {"assumptions", assumptions(result.scenario)},
+                                    {"unmodelled", Node::List{}},
+                                });
+  return members;
+}
+
+Node result_node(const CollectiveResult& result) {
+  return Node::Map{
+      {"format", format_version},
+      {"time_s", number(result.time)},
+      {"algbw_gbps", result.algorithm_bandwidth / gigabyte_per_second},
+      {"busbw_gbps", result.bus_bandwidth / gigabyte_per_second},
+      {"algorithm", result.algorithm},
+      {"limited_by", result.limited_by},
+      {"notes", text_list(result.notes)},
+      {"assumptions", assumptions(result.scenario)},
+  };
+}
+
+Node topology_node(Cluster cluster, const std::string& drawing,
+                   const std::vector<std::string>& notes) {
+  return Node::Map{
+      {"format", format_version},
+      {"cluster", *nested(dotted_values(keys_of(cluster))).find("cluster")},
+      {"drawing", drawing},
+      {"notes", text_list(notes)},
+      {"assumptions", assumptions(cluster)},
+  };
+}
+
+}  // namespace stepsim::formats

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/result.hpp"
+#include "formats/node.hpp"
+
+namespace stepsim::formats {
+
+/// Every key that has a value, stated or assumed. Reading it back gives the same job.
+[[nodiscard]] Node scenario_node(Scenario scenario);
+
+/// What `--json` prints: docs/commands.md.
+[[nodiscard]] Node result_node(const Result& result);
+[[nodiscard]] Node result_node(const CollectiveResult& result);
+[[nodiscard]] Node topology_node(Cluster cluster, const std::string& drawing,
+                                 const std::vector<std::string>& notes);
+
+}  // namespace stepsim::formats

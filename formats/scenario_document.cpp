@@ -1,0 +1,261 @@
+#include "formats/scenario_document.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/words.hpp"
+#include "formats/catalog.hpp"
+#include "formats/field.hpp"
+#include "formats/gpu.hpp"
+#include "formats/key_names.hpp"
+#include "formats/model.hpp"
+#include "formats/settings.hpp"
+#include "formats/yaml.hpp"
+
+namespace stepsim::formats {
+namespace {
+
+constexpr std::string_view model_prefix = "model.";
+
+/// A config's own keys keep their spelling.
+std::string declared_name(std::string_view typed) {
+  const std::string key = plain_key(typed);
+  if (!key.starts_with(model_prefix)) return key;
+  return std::string(model_prefix).append(trimmed(typed).substr(model_prefix.size()));
+}
+
+const Node& preset_cluster(const Field& name) {
+  const Catalog::Row* row = machine_catalog().find(name.name());
+  if (!row) machine_catalog().refuse(name);
+  return *row->value.find("cluster");
+}
+
+}  // namespace
+
+Change parse_change(std::string_view assignment, const std::string& origin) {
+  const std::size_t equals = assignment.find('=');
+  const std::string key(trimmed(assignment.substr(0, equals)));
+  if (equals == std::string_view::npos || key.empty()) {
+    throw InputError("", quote(assignment) + " is not KEY=VALUE",
+                     "write it as in cluster.nvlink=pairs", origin);
+  }
+  const std::string value(trimmed(assignment.substr(equals + 1)));
+  if (value.empty())
+    throw InputError(key, "has no value", "give one, or null to remove the key", origin);
+  const Place place = Place::named(origin);
+  return {key, parse_yaml(value, place).at(place)};
+}
+
+ScenarioDocument::ScenarioDocument(const Node& root) {
+  if (!root.map() && !root.is_null()) {
+    Field{root}.refuse(
+        "a scenario is a set of keys, not " + root.description(),
+        "it starts with lines such as \"model: gpt2\" and \"cluster: {gpu: rtx-4090}\"");
+  }
+  Values values;
+  collect("", root, values);
+  merge(values);
+}
+
+/// Spells `value` out as dotted keys.
+void ScenarioDocument::collect(const std::string& key, const Node& value, Values& into) {
+  const Field field{value, key};
+  if (is_key(key) || key.starts_with(model_prefix) || key.starts_with("cluster.gpu.")) {
+    if (!into.emplace(key, value).second) field.refuse("is given twice", "keep one");
+    return;
+  }
+  if (!is_section(key)) {
+    throw InputError(key.substr(0, 200), "is not a known key",
+                     advice_on_unknown_key(key.substr(0, 200)), value.place.text());
+  }
+
+  sections_.emplace(key, value.place);
+  if (value.map()) {
+    for (const auto& [name, member] : *value.map()) {
+      collect(declared_name(key.empty() ? name : key + '.' + name), member, into);
+    }
+  } else if (value.is_null()) {
+    into.emplace(key, value);
+  } else if (key == "cluster" && value.text()) {
+    Values preset;
+    collect(key, preset_cluster(field), preset);
+    for (const auto& [name, member] : preset) into.emplace(name, member.at(value.place));
+  } else if (key == "training.peft") {
+    collect(key + ".method", value, into);
+  } else if (key == "training.offload" && value.text() && squashed(*value.text()) == "none") {
+    for (const char* what : {".optimizer", ".params", ".activations"})
+      collect(key + what, value, into);
+  } else {
+    field.refuse("holds keys, not " + value.description(), keys_under(key));
+  }
+}
+
+void ScenarioDocument::merge(const Values& values) {
+  for (const auto& [key, value] : values) {
+    // In a model's config a null is a value.
+    if (value.is_null() && !key.starts_with(model_prefix)) {
+      erase(key);
+    } else {
+      values_.insert_or_assign(key, value);
+    }
+  }
+}
+
+/// With all that is under it. '/' is the character after '.'.
+void ScenarioDocument::erase(const std::string& key) {
+  values_.erase(key);
+  values_.erase(values_.lower_bound(key + '.'), values_.lower_bound(key + '/'));
+}
+
+Node::Map ScenarioDocument::under(const std::string& key) const {
+  Node::Map members;
+  const auto end = values_.lower_bound(key + '/');
+  for (auto next = values_.lower_bound(key + '.'); next != end; ++next) {
+    members.emplace_back(next->first.substr(key.size() + 1), next->second);
+  }
+  return members;
+}
+
+void ScenarioDocument::use_machine(const Node& name) {
+  Values kept;
+  for (const auto& [key, value] : values_) {
+    if (key == "cluster.gpus_per_node" || key == "cluster.nodes") kept.emplace(key, value);
+  }
+  const Node& preset = preset_cluster({name});
+  if (!preset.find("network")) {
+    for (const auto& [key, value] : under("cluster.network"))
+      kept.emplace("cluster.network." + key, value);
+  }
+  Values machine;
+  collect("cluster", name, machine);
+  erase("cluster");
+  merge(machine);
+  merge(kept);
+
+  const auto used = kept.find("cluster.gpus_per_node");
+  const Node* const present = preset.find("gpus_per_node");
+  if (used != kept.end() && used->second.number() && present &&
+      *used->second.number() > *present->number()) {
+    notes_.push_back(fmt::format("The job uses {} GPUs a node, and a real {} has only {}.",
+                                 used->second.description(), *name.text(), present->description()));
+  }
+}
+
+bool ScenarioDocument::changes_gpu(const Node& gpu) const {
+  const auto old = values_.find("cluster.gpu");
+  if (old == values_.end()) return false;
+  const auto gpus_of = [](const Node& value) {
+    Cluster cluster;
+    read_setting({"cluster.gpu", &cluster.gpu}, value);
+    return *cluster.gpu;
+  };
+  try {
+    return gpus_of(old->second) != gpus_of(gpu);
+  } catch (const InputError&) {
+    return true;  // If it is the new one that is at fault, reading the cluster will say so.
+  }
+}
+
+void ScenarioDocument::apply(std::span<const Change> changes) {
+  std::vector<Values> steps(changes.size());
+  for (std::size_t i = 0; i < changes.size(); ++i) {
+    collect(declared_name(changes[i].key), changes[i].value, steps[i]);
+  }
+  for (const Values& step : steps) {
+    if (step.contains("model")) erase("model");
+    if (const auto gpu = step.find("cluster.gpu"); gpu != step.end() && changes_gpu(gpu->second)) {
+      for (const std::string name : {"gpu", "nvlink", "p2p", "gpu_memory", "power_limit"})
+        erase("cluster." + name);
+    }
+  }
+  for (const Values& step : steps) merge(step);
+}
+
+void ScenarioDocument::require(const std::string& key, const std::string& fix) const {
+  if (!values_.contains(key)) throw located(InputError(key, "is missing", fix));
+}
+
+void ScenarioDocument::fill(const std::vector<Key>& keys, Cluster& cluster) const {
+  for (const Key& key : keys) {
+    if (const auto found = values_.find(key.name); found != values_.end())
+      read_setting(key, found->second);
+  }
+  require("cluster.gpu", "name one, as in --gpu rtx-4090; `stepsim list gpus` shows them all");
+  std::vector<Gpu> gpus = *cluster.gpu;
+  for (Gpu& gpu : gpus) gpu = edited(gpu, under("cluster.gpu"));
+  cluster.gpu = std::move(gpus);
+}
+
+Scenario ScenarioDocument::scenario() const {
+  Scenario scenario;
+  require(
+      "model",
+      "give a name from `stepsim list models` or the path to a config.json, as in --model gpt2");
+  scenario.model = std::make_shared<const ModelConfig>(
+      read_model(find_model(values_.at("model")), under("model")));
+  fill(keys_of(scenario), scenario.cluster);
+  if (!under("training.peft").empty())
+    require("training.peft.method", "add \"method: lora\" or \"method: prefix\"");
+  return scenario;
+}
+
+CollectiveScenario ScenarioDocument::collective() const {
+  CollectiveScenario scenario;
+  fill(keys_of(scenario), scenario.cluster);
+  require("collective.op", "name one, as in --op all_reduce");
+  require("collective.bytes", "give a size, as in --bytes 1GiB");
+  return scenario;
+}
+
+Cluster ScenarioDocument::cluster() const {
+  Cluster cluster;
+  fill(keys_of(cluster), cluster);
+  return cluster;
+}
+
+std::vector<std::string> ScenarioDocument::notes() const {
+  std::vector<std::string> notes = notes_;
+  const Field gpus{values_.at("cluster.gpu"), "cluster.gpu"};
+  for (const Node& gpu : gpus.items()) {
+    std::string note = note_on_gpu_name(gpus.with(gpu));
+    if (!note.empty() && std::ranges::count(notes, note) == 0) notes.push_back(std::move(note));
+  }
+
+  // A config may hold any key, so a misspelt one cannot be refused.
+  const Node::Map edits = under("model");
+  if (edits.empty() || !values_.contains("model")) return notes;
+  const ModelConfig original = read_model(find_model(values_.at("model")));
+  std::vector<std::string_view> known;
+  for (const auto& entry : original.values) known.push_back(entry.first);
+  for (const auto& [key, value] : edits) {
+    if (value.map() || original.values.contains(key)) continue;
+    const std::string guess = suggestion(key, known, "");
+    notes.push_back(
+        fmt::format("The model's config had no {}, so it was added and may have no effect{}",
+                    quote(key), guess.empty() ? "." : "; " + guess));
+  }
+  return notes;
+}
+
+InputError ScenarioDocument::located(const InputError& error) const {
+  std::string_view key = error.key();
+  if (key.starts_with(model_prefix) && !values_.contains(key) && values_.contains("model")) {
+    const ModelFile file = find_model(values_.at("model"));
+    const Node* node = &file.config;
+    for (const std::string& part : split(key.substr(model_prefix.size()), ".")) {
+      if (const Node* member = node->find(part)) node = member;
+    }
+    if (!file.is_built_in) return error.at(node->place.text());
+  }
+  for (;; key = key.substr(0, key.find('.') == std::string_view::npos ? 0 : key.rfind('.'))) {
+    if (const auto found = values_.find(key); found != values_.end())
+      return error.at(found->second.place.text());
+    if (const auto found = sections_.find(key); found != sections_.end()) {
+      return error.at(key.empty() ? Place{found->second.source}.text() : found->second.text());
+    }
+    if (key.empty()) return error;
+  }
+}
+
+}  // namespace stepsim::formats

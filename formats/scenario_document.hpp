@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/error.hpp"
+#include "core/keys.hpp"
+#include "core/scenario.hpp"
+#include "formats/node.hpp"
+
+namespace stepsim::formats {
+
+/// A new value for a dotted key. Null removes the key, and a set of keys is merged in.
+struct Change {
+  std::string key;
+  Node value;
+};
+
+/// "cluster.nvlink=pairs", with the value read as YAML. `origin` names the flag, for messages.
+[[nodiscard]] Change parse_change(std::string_view assignment, const std::string& origin);
+
+/// A scenario as it was written: each key's value and place. Names of keys are checked at once,
+/// and values only when a scenario is asked for, so that a change can replace a bad one.
+class ScenarioDocument {
+ public:
+  ScenarioDocument() = default;
+  explicit ScenarioDocument(const Node& root);
+
+  /// Replaces the cluster with a preset's, except in how many GPUs and nodes the job uses.
+  void use_machine(const Node& name);
+
+  /// Another `cluster.gpu` resets what belonged to the old GPU, unless `changes` state it anew.
+  /// `model.KEY` and `cluster.gpu.KEY` edit the model and the GPU, whichever way those came.
+  void apply(std::span<const Change> changes);
+
+  [[nodiscard]] Scenario scenario() const;
+  [[nodiscard]] CollectiveScenario collective() const;
+  [[nodiscard]] Cluster cluster() const;
+
+  /// What was accepted with a remark. The cluster has been read without an error.
+  [[nodiscard]] std::vector<std::string> notes() const;
+
+  /// An error of the simulator's, at the place of its key or of the nearest parent.
+  [[nodiscard]] InputError located(const InputError& error) const;
+
+ private:
+  using Values = std::map<std::string, Node, std::less<>>;
+
+  void collect(const std::string& key, const Node& value, Values& into);
+  void merge(const Values& values);
+  void erase(const std::string& key);
+  [[nodiscard]] Node::Map under(const std::string& key) const;
+  void require(const std::string& key, const std::string& fix) const;
+  [[nodiscard]] bool changes_gpu(const Node& gpu) const;
+  void fill(const std::vector<Key>& keys, Cluster& cluster) const;
+
+  Values values_;
+  std::map<std::string, Place, std::less<>> sections_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace stepsim::formats

@@ -1,0 +1,108 @@
+#include "formats/yaml.hpp"
+
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
+
+#include <map>
+#include <sstream>
+
+#include "core/error.hpp"
+#include "core/words.hpp"
+#include "formats/quantity.hpp"
+#include "formats/tree_builder.hpp"
+
+namespace stepsim::formats {
+namespace {
+
+Node typed(const std::string& plain) {
+  const std::string word = lower_case(plain);
+  if (word == "true" || word == "false") return word == "true";
+  if (const auto number = parse_number(plain)) return *number;
+  return plain;
+}
+
+class Events final : public YAML::EventHandler {
+ public:
+  explicit Events(const Place& start) : tree_(start) {}
+
+  [[nodiscard]] const TreeBuilder& tree() const { return tree_; }
+
+  void OnDocumentStart(const YAML::Mark&) override {}
+  void OnDocumentEnd() override {}
+
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    remember(anchor, tree_.scalar({}, mark.line + 1));
+  }
+
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                const std::string& text) override {
+    if (tree_.expects_key()) {
+      tree_.key(text, mark.line + 1);
+      remember(anchor, {text, text.size()});
+    } else {
+      const bool is_text = tag == "!" || tag == "tag:yaml.org,2002:str";
+      remember(anchor, tree_.scalar(is_text ? Node(text) : typed(text), mark.line + 1));
+    }
+  }
+
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    const auto earlier = anchored_.find(anchor);
+    if (earlier == anchored_.end()) {
+      throw InputError("", "an alias is used inside the value that it names", "remove it",
+                       tree_.place(mark.line + 1).text());
+    }
+    tree_.alias(earlier->second, mark.line + 1);
+  }
+
+  void OnSequenceStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value) override {
+    tree_.open_list(mark.line + 1);
+    open_anchors_.push_back(anchor);
+  }
+
+  void OnMapStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value) override {
+    tree_.open_map(mark.line + 1);
+    open_anchors_.push_back(anchor);
+  }
+
+  void OnSequenceEnd() override { OnMapEnd(); }
+  void OnMapEnd() override {
+    remember(open_anchors_.back(), tree_.close());
+    open_anchors_.pop_back();
+  }
+
+ private:
+  void remember(YAML::anchor_t anchor, TreeBuilder::Subtree value) {
+    if (anchor != YAML::NullAnchor) anchored_[anchor] = std::move(value);
+  }
+
+  TreeBuilder tree_;
+  std::vector<YAML::anchor_t> open_anchors_;
+  std::map<YAML::anchor_t, TreeBuilder::Subtree> anchored_;
+};
+
+}  // namespace
+
+Node parse_yaml(const std::string& text, const Place& start) {
+  Events first(start);
+  try {
+    std::istringstream stream(text);
+    YAML::Parser parser(stream);
+    parser.HandleNextDocument(first);
+    Events second(start);
+    if (parser.HandleNextDocument(second) && (!second.tree().root().is_null() || parser)) {
+      throw InputError("", "a second YAML document starts here",
+                       "for several scenarios, write a list", second.tree().root().place.text());
+    }
+  } catch (const YAML::Exception& error) {
+    throw InputError(
+        "", "not valid YAML: " + error.msg,
+        "check the brackets, the space after each colon, and the indentation (no tabs)",
+        first.tree().place(error.mark.line + 1).text());
+  }
+  return first.tree().root();
+}
+
+}  // namespace stepsim::formats

@@ -1,0 +1,71 @@
+#include "report/page.hpp"
+
+#include <algorithm>
+
+#include "core/words.hpp"
+
+namespace stepsim::report {
+namespace {
+
+constexpr std::string_view bold = "\033[1m";
+constexpr std::string_view bold_red = "\033[1;31m";
+constexpr std::string_view plain = "\033[0m";
+
+std::size_t columns(std::string_view utf8) {
+  return std::ranges::count_if(utf8, [](unsigned char byte) { return (byte & 0xC0) != 0x80; });
+}
+
+}  // namespace
+
+void Page::answer(std::string_view sentence, bool bad_news) {
+  wrap("", sentence, bad_news ? bold_red : bold);
+}
+
+void Page::heading(std::string_view title) {
+  if (!text_.empty()) gap();
+  wrap("", title, bold);
+}
+
+void Page::paragraph(std::string_view text, std::size_t indent) {
+  wrap(std::string(indent, ' '), text);
+}
+
+void Page::bullets(const std::vector<std::string>& sentences) {
+  for (const std::string& sentence : sentences) wrap("  - ", sentence);
+}
+
+void Page::table(const std::vector<Row>& rows) {
+  std::vector<std::size_t> widths;
+  for (const Row& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], columns(row[i]));
+  }
+  for (const Row& row : rows) {
+    std::string line = "  ";
+    for (std::size_t i = 0; i + 1 < row.size(); ++i) {
+      line.append(row[i]).append(widths[i] - columns(row[i]) + 2, ' ');
+    }
+    wrap(line, row.back());
+  }
+}
+
+void Page::wrap(std::string line, std::string_view text, std::string_view style) {
+  const std::size_t indent = columns(line);
+  const auto finish_line = [&] {
+    line.erase(line.find_last_not_of(' ') + 1);
+    if (colour_ == Colour::on && !style.empty()) {
+      text_.append(style).append(line).append(plain);
+    } else {
+      text_ += line;
+    }
+    text_ += '\n';
+    line.assign(indent, ' ');
+  };
+  for (const std::string& word : split(text, " \n")) {
+    if (columns(line) > indent && columns(line) + columns(word) > width) finish_line();
+    line.append(word) += ' ';
+  }
+  finish_line();
+}
+
+}  // namespace stepsim::report

@@ -1,0 +1,55 @@
+#include "report/phrases.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "core/quantity_text.hpp"
+#include "core/words.hpp"
+
+namespace stepsim::report {
+
+std::string percent_text(double share) {
+  if (share > 0 && share < 0.01) return "<1%";
+  if (share > 0.99 && share < 1 - 1e-9) return ">99%";
+  return fmt::format("{:.0f}%", 100 * share);
+}
+
+std::string counted(double count, std::string_view noun) {
+  return fmt::format("{} {}{}", count_text(count), noun, count == 1 ? "" : "s");
+}
+
+std::string cluster_text(const Cluster& cluster) {
+  if (cluster.gpus() == 1) return "one " + cluster.gpu_at(0).name;
+  std::map<std::string, int> counts;
+  for (int slot = 0; slot < *cluster.gpus_per_node; ++slot) ++counts[cluster.gpu_at(slot).name];
+  std::vector<std::string> kinds;
+  kinds.reserve(counts.size());
+  for (const auto& [name, count] : counts) kinds.push_back(fmt::format("{} x {}", count, name));
+  const std::string node = joined(kinds, " + ");
+  return *cluster.nodes == 1 ? node
+                             : fmt::format("{} of {}", counted(*cluster.nodes, "node"), node);
+}
+
+void add_notes_and_assumptions(Page& page, const std::vector<std::string>& notes,
+                               const std::vector<Key>& keys) {
+  if (!notes.empty()) {
+    page.heading("Notes");
+    page.bullets(notes);
+  }
+
+  std::vector<Page::Row> sections;
+  for (const Key& key : keys) {
+    if (!key.assumed()) continue;
+    const std::size_t dot = key.name.find('.');
+    const std::string section(key.name.substr(0, dot));
+    if (sections.empty() || sections.back().front() != section) sections.push_back({section, ""});
+    sections.back().back() += fmt::format("{}={} ", key.name.substr(dot + 1), key.value_text());
+  }
+  if (sections.empty()) return;
+  page.heading("Assumed (state yours in the file, or with --set SECTION.KEY=VALUE)");
+  page.table(sections);
+}
+
+}  // namespace stepsim::report

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/keys.hpp"
+#include "report/page.hpp"
+
+namespace stepsim::report {
+
+/// "42%". A part of the whole never rounds to 0% or 100%.
+[[nodiscard]] std::string percent_text(double share);
+
+/// "1 sample", "1,024 samples".
+[[nodiscard]] std::string counted(double count, std::string_view noun);
+
+/// "one rtx-4090", "2 nodes of 8 x h100-sxm", "2 x rtx-3090 + 1 x rtx-4090".
+[[nodiscard]] std::string cluster_text(const Cluster& cluster);
+
+/// How every answer ends: its notes, then each default that was filled in.
+void add_notes_and_assumptions(Page& page, const std::vector<std::string>& notes,
+                               const std::vector<Key>& keys);
+
+}  // namespace stepsim::report

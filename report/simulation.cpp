@@ -1,0 +1,156 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "core/names.hpp"
+#include "core/quantity_text.hpp"
+#include "report/answers.hpp"
+#include "report/bottleneck.hpp"
+#include "report/phrases.hpp"
+
+namespace stepsim::report {
+namespace {
+
+constexpr auto cause_meanings = spell(
+    "kernels running on the GPU", "waiting for Python to launch kernels", "waiting for NVLink",
+    "waiting for PCIe", "waiting for the network", "waiting for the optimizer on the CPU",
+    "waiting for input", "waiting for NVMe", "waiting for GPUs that hold other layers");
+static_assert(cause_meanings.size() == cause_count);
+
+/// " (likely A to B)", or nothing where both ends read the same.
+template <class T>
+std::string range_text(Range<T> range) {
+  const std::string low = text_of(range.low);
+  const std::string high = text_of(range.high);
+  return low == high ? "" : fmt::format(" (likely {} to {})", low, high);
+}
+
+std::string answer(const Result& result) {
+  const MemoryUse& memory = result.memory;
+  const Data& data = result.scenario.data;
+  const bool upper_bound = data.padding == Padding::longest && !data.lengths.mean.stated();
+  const std::string time = (upper_bound ? "at most " : "") + text_of(result.step_time);
+  const std::string cluster = cluster_text(result.scenario.cluster);
+  const std::string gpu =
+      fmt::format("{} of the GPU's {}", text_of(memory.device), text_of(memory.capacity));
+
+  if (!result.fits_gpu && !memory.borderline()) {
+    return fmt::format("The job does not fit on {}: it needs {} on a GPU that has {}.", cluster,
+                       text_of(memory.device), text_of(memory.capacity));
+  }
+  if (!result.fits_host) {
+    return fmt::format("The job does not fit on {}: it needs {} of host RAM on a node that has {}.",
+                       cluster, text_of(memory.host),
+                       text_of(result.scenario.cluster.ram.value_or({})));
+  }
+  if (memory.borderline()) {
+    return fmt::format("A step takes {} on {}, but memory is borderline: it needs about {}.", time,
+                       cluster, gpu);
+  }
+  return fmt::format("A step takes {} on {}, and the job fits in {}.", time, cluster, gpu);
+}
+
+std::string job_text(const Result& result) {
+  const ModelSize& model = result.model;
+  const std::string& name = result.scenario.model->name;
+  const std::string trained =
+      model.trainable_parameters == model.parameters
+          ? ""
+          : fmt::format(" ({} trained)", count_text(model.trainable_parameters));
+  return fmt::format("{}{} parameters{}, {}, {}", name.empty() ? "" : name + ", ",
+                     count_text(model.parameters), trained,
+                     name_of(*result.scenario.training.strategy),
+                     name_of(*result.scenario.training.precision));
+}
+
+std::string throughput_text(const Result& result) {
+  std::string text = number_text(result.samples_per_second) + " samples/s";
+  if (result.tokens_per_second)
+    text += fmt::format(", {} tokens/s", number_text(*result.tokens_per_second));
+  return text + fmt::format(", {} of peak FLOP/s (MFU)", percent_text(result.mfu));
+}
+
+std::string gpu_memory_text(const Result& result) {
+  const MemoryUse& memory = result.memory;
+  std::string verdict = result.fits_gpu
+                            ? fmt::format("fits, with {} to spare", text_of(memory.headroom()))
+                            : fmt::format("does not fit, by {}", text_of(-memory.headroom()));
+  if (memory.borderline()) verdict = "borderline";
+  return fmt::format("{}{} of {}: {}", text_of(memory.device), range_text(memory.range),
+                     text_of(memory.capacity), verdict);
+}
+
+std::string host_memory_text(const Result& result) {
+  const Setting<Bytes>& ram = result.scenario.cluster.ram;
+  const std::string need = text_of(result.memory.host);
+  if (!ram.has_value()) return need + " needed on each node";
+  return fmt::format("{} of {} on each node: {}", need, text_of(*ram),
+                     result.fits_host ? "fits" : "does not fit");
+}
+
+std::vector<Page::Row> figures(const Result& result) {
+  const MemoryUse& memory = result.memory;
+  std::vector<Page::Row> rows{
+      {"Job", job_text(result)},
+      {"Step time",
+       fmt::format("{}{} for {}{}", text_of(result.step_time), range_text(result.step_time_range),
+                   counted(result.global_batch, "sample"), result.fits() ? "" : ", if it fitted")},
+      {"Throughput", throughput_text(result)},
+  };
+  if (result.epoch_time) {
+    rows.push_back({"Epoch time", text_of(*result.epoch_time)});
+    const double epochs = result.scenario.data.epochs.value_or(1);
+    if (result.run_time && epochs != 1) {
+      rows.back().back() +=
+          fmt::format("; {} for {}", text_of(*result.run_time), counted(epochs, "epoch"));
+    }
+  }
+  rows.push_back({"GPU memory", gpu_memory_text(result)});
+  rows.push_back({"", fmt::format("PyTorch reserves {} and allocates {}", text_of(memory.reserved),
+                                  text_of(memory.allocated))});
+  rows.push_back({"", fmt::format("{} weights, {} optimizer, {} activations, gradients and buffers",
+                                  text_of(memory.weights), text_of(memory.optimizer),
+                                  text_of(memory.allocated - memory.weights - memory.optimizer))});
+  rows.push_back({"Host RAM", host_memory_text(result)});
+  return rows;
+}
+
+std::vector<Page::Row> breakdown(const Result& result) {
+  std::vector<std::size_t> causes;
+  for (std::size_t cause = 0; cause < cause_count; ++cause) {
+    if (result.breakdown.values[cause] >= 0.001 * result.step_time) causes.push_back(cause);
+  }
+  std::ranges::stable_sort(causes, std::greater{}, [&](std::size_t cause) {
+    return result.breakdown.values[cause].value();
+  });
+
+  std::vector<Page::Row> rows;
+  for (const std::size_t cause : causes) {
+    const Seconds time = result.breakdown.values[cause];
+    const double share = time / result.step_time;
+    rows.push_back({std::string(names<Cause>[cause]), fmt::format("{:>8}", text_of(time)),
+                    fmt::format("{:>4}", percent_text(share)),
+                    std::string(std::lround(20 * share), '#'), std::string(cause_meanings[cause])});
+  }
+  return rows;
+}
+
+}  // namespace
+
+std::string result_text(const Result& result, Colour colour) {
+  Page page(colour);
+  page.answer(answer(result), !result.fits());
+  page.gap();
+  page.table(figures(result));
+  page.heading("Where the time goes");
+  page.table(breakdown(result));
+  page.heading(fmt::format("Bottleneck: {}", name_of(result.bottleneck)));
+  page.paragraph(bottleneck_text(result), 2);
+  Scenario scenario = result.scenario;
+  add_notes_and_assumptions(page, result.notes, keys_of(scenario));
+  return page.text();
+}
+
+}  // namespace stepsim::report
