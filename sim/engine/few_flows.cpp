@@ -3,31 +3,56 @@
 namespace stepsim::sim {
 
 void FewFlows::reset(const TaskGraph& graph) {
-  shares_.reset(graph);
-  count_ = 0;
+  seats_of_route_.assign(graph.routes().size(), 0);
+  kept_ = taken_ = sharing_ = 0;
   changed_ = false;
   next_end_ = never;
-  if (flows_.size() < graph.tasks().size()) flows_.resize(graph.tasks().size());
-  memories_.assign(slots, {});
-  remembered_ = 0;
-  remembered_rates_.clear();
+  shares_.reset(graph);
+  forget_mixes();
 }
 
-const double* FewFlows::solve() {
+const double* FewFlows::solve_and_remember() {
+  update_shares();
   shares_.solve();
-  solved_rates_.clear();
-  for (const Flow& flow : under_way()) solved_rates_.push_back(shares_.rate(flow.route));
-  return solved_rates_.data();
+
+  if (mix_count_ == slots / 2) forget_mixes();
+  ++mix_count_;
+  const Mix& mix = slot() = {.taken = taken_, .first_rate = rates_.size()};
+  for (Seats rest = taken_; rest != 0; rest &= rest - 1) {
+    rates_.push_back(shares_.rate(route_of_seat_[std::countr_zero(rest)]));
+  }
+  return &rates_[mix.first_rate];
 }
 
-const double* FewFlows::solve_and_remember(Mix mix, Memory& memory) {
-  const double* rates = solve();
-  if (remembered_ < slots / 2) {
-    ++remembered_;
-    memory = {.mix = mix, .first_rate = remembered_rates_.size()};
-    remembered_rates_.insert(remembered_rates_.end(), rates, rates + count_);
+FewFlows::Seats FewFlows::keep_seat_for(RouteId route) {
+  if (~taken_ == 0) return 0;
+  if (~kept_ == 0) {
+    // The vacant seats go to other routes, so the same bits will name other mixes.
+    update_shares();
+    forget_mixes();
+    for (const RouteId kept_for : route_of_seat_) seats_of_route_[kept_for] &= taken_;
+    kept_ = taken_;
   }
-  return rates;
+  const int seat = std::countr_one(kept_);
+  const Seats bit = Seats{1} << seat;
+  route_of_seat_[seat] = route;
+  seats_of_route_[route] |= bit;
+  kept_ |= bit;
+  return bit;
+}
+
+void FewFlows::update_shares() {
+  for (Seats rest = sharing_ ^ taken_; rest != 0; rest &= rest - 1) {
+    const int seat = std::countr_zero(rest);
+    shares_.add_flows(route_of_seat_[seat], (taken_ >> seat & 1) != 0 ? 1 : -1);
+  }
+  sharing_ = taken_;
+}
+
+void FewFlows::forget_mixes() {
+  mixes_.assign(slots, {});
+  mix_count_ = 0;
+  rates_.clear();
 }
 
 }  // namespace stepsim::sim

@@ -1,29 +1,26 @@
 #pragma once
 
-#include <algorithm>
 #include <limits>
 
 #include "sim/engine/task_graph.hpp"
 
 namespace stepsim::sim {
 
-inline constexpr Seconds never{std::numeric_limits<double>::infinity()};
+/// In seconds. Inside the engine it is a bare number, which compares in one instruction.
+using Instant = double;
+inline constexpr Instant never = std::numeric_limits<double>::infinity();
 
 /// A task that is moving its amount. It is brought up to date only when its rate changes.
 struct Flow {
   TaskId task = no_id;
-  RouteId route = no_id;
-  double left = 0;  ///< As of `since`.
-  Seconds since;
-  double rate = 0;
-  Seconds end = never;
+  double amount = 0;
+  double rate = 0;  ///< Zero until it is first set. A flow that has moved never stops.
+  Instant end = never;
 
-  void set_rate(double new_rate, Seconds now) {
+  void set_rate(double new_rate, Instant now) {
     if (new_rate == rate) return;
-    left = std::max(left - rate * (now - since).value(), 0.0);
-    since = now;
+    end = now + (rate == 0 ? amount / new_rate : (end - now) * (rate / new_rate));
     rate = new_rate;
-    end = now + Seconds{left / rate};
   }
 };
 

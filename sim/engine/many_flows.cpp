@@ -1,5 +1,6 @@
 #include "sim/engine/many_flows.hpp"
 
+#include <algorithm>
 #include <bit>
 
 namespace stepsim::sim {
@@ -12,7 +13,7 @@ void ManyFlows::reset(const TaskGraph& graph) {
   tournament_.assign(2 * std::bit_ceil(routes), {});
 }
 
-void ManyFlows::update_rates(Seconds now) {
+void ManyFlows::update_rates(Instant now) {
   for (const RouteId route : shares_.solve()) {
     for (Flow& flow : on_route_[route]) flow.set_rate(shares_.rate(route), now);
     enter(route);
@@ -20,7 +21,7 @@ void ManyFlows::update_rates(Seconds now) {
 }
 
 void ManyFlows::enter(RouteId route) {
-  Seconds end = never;
+  Instant end = never;
   for (const Flow& flow : on_route_[route]) end = std::min(end, flow.end);
 
   std::size_t index = tournament_.size() / 2 + route;

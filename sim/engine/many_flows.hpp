@@ -7,22 +7,24 @@
 
 namespace stepsim::sim {
 
-/// The flows under way in a graph of many routes, such as a cluster host by host. A start or an end
+/// The flows under way in any number, as in a cluster host by host. A start or an end
 /// costs time only for the flows connected to it, and the logarithm of the number of routes.
 class ManyFlows {
  public:
   void reset(const TaskGraph& graph);
 
-  [[nodiscard]] Seconds next_end() const { return tournament_[1].end; }
+  [[nodiscard]] Instant next_end() const { return tournament_[1].end; }
 
-  void start(TaskId task, RouteId route, double amount) {
-    on_route_[route].push_back({.task = task, .route = route, .left = amount});
+  /// There is always room.
+  bool start(TaskId task, RouteId route, double amount) {
+    on_route_[route].push_back({.task = task, .amount = amount});
     shares_.add_flows(route, 1);
+    return true;
   }
 
   /// Calls `ended` with the task of each flow that is done by `now`.
   template <class Ended>
-  void end_due(Seconds now, const Ended& ended) {
+  void end_due(Instant now, const Ended& ended) {
     while (next_end() <= now) {
       const RouteId route = tournament_[1].route;
       std::erase_if(on_route_[route], [&](const Flow& flow) {
@@ -35,11 +37,11 @@ class ManyFlows {
     }
   }
 
-  void update_rates(Seconds now);
+  void update_rates(Instant now);
 
  private:
   struct Entry {
-    Seconds end = never;
+    Instant end = never;
     RouteId route = no_id;
   };
 

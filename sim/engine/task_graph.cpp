@@ -1,11 +1,16 @@
 #include "sim/engine/task_graph.hpp"
 
 namespace stepsim::sim {
+namespace {
+
+// A fixed step touches little more memory than is used. The vectors still double their storage.
+constexpr std::size_t growth = 256;
+
+}  // namespace
 
 void TaskGraph::clear() {
-  tasks_.clear();
-  links_.clear();
-  dependencies_.clear();
+  task_count_ = 0;
+  dependency_count_ = 0;
   last_on_lane_.clear();
   capacities_.clear();
   routes_.clear();
@@ -39,5 +44,14 @@ RouteId TaskGraph::add_route(std::span<const Use> uses, double rate_limit) {
 }
 
 PoolId TaskGraph::add_pool() { return pools_++; }
+
+void TaskGraph::make_room_for_tasks() {
+  const std::size_t room = task_count_ + growth;
+  tasks_.resize(room);
+  predecessors_.resize(room);
+  successors_.resize(room);
+}
+
+void TaskGraph::make_room_for_dependencies() { dependencies_.resize(dependency_count_ + growth); }
 
 }  // namespace stepsim::sim

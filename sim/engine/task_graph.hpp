@@ -3,6 +3,7 @@
 #include <cassert>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "core/units.hpp"
@@ -55,66 +56,73 @@ class TaskGraph {
   RouteId add_route(std::span<const Use> uses, double rate_limit);
   PoolId add_pool();
 
-  TaskId add(const Task& task) {
+  [[gnu::always_inline]] TaskId add(const Task& task) {
     assert(task.lane < std::ssize(last_on_lane_) && task.route < std::ssize(routes_));
     assert(task.pool < pools_);
-    const auto id = static_cast<TaskId>(links_.size());
-    Links links;
-    if (task.lane != no_id) {
-      TaskId& last = last_on_lane_[task.lane];
-      if (last != no_id) {
-        links_[last].next_on_lane = id;
-        links.predecessors = 1;
-      }
-      last = id;
-    }
-    tasks_.push_back(task);
-    links_.push_back(links);
+    if (task_count_ == successors_.size()) make_room_for_tasks();
+    const auto id = static_cast<TaskId>(task_count_++);
+    const TaskId previous =
+        task.lane == no_id ? no_id : std::exchange(last_on_lane_[task.lane], id);
+    if (previous != no_id) successors_[previous].on_lane = id;
+    tasks_[id] = task;
+    successors_[id] = {};
+    predecessors_[id] = previous == no_id ? 0 : 1;
     return id;
   }
 
   /// Either may have been added first. A `before` of `no_id` is nothing to wait for.
-  void add_dependency(TaskId before, TaskId after) {
-    assert(before < std::ssize(tasks_) && after >= 0 && after < std::ssize(tasks_));
+  [[gnu::always_inline]] void add_dependency(TaskId before, TaskId after) {
+    assert(before < std::ssize(tasks()) && after >= 0 && after < std::ssize(tasks()));
     if (before == no_id) return;
-    const Dependency dependency{.after = after, .next = links_[before].dependency};
-    links_[before].dependency = static_cast<std::int32_t>(dependencies_.size());
-    dependencies_.push_back(dependency);
-    ++links_[after].predecessors;
+    if (dependency_count_ == dependencies_.size()) make_room_for_dependencies();
+    const auto index = static_cast<std::int32_t>(dependency_count_++);
+    dependencies_[index] = {after, std::exchange(successors_[before].first_dependency, index)};
+    ++predecessors_[after];
   }
 
-  [[nodiscard]] std::span<const Task> tasks() const { return tasks_; }
+  [[nodiscard]] std::span<const Task> tasks() const { return {tasks_.data(), task_count_}; }
   [[nodiscard]] std::span<const double> capacities() const { return capacities_; }
   [[nodiscard]] std::span<const Route> routes() const { return routes_; }
   [[nodiscard]] std::span<const Use> uses() const { return uses_; }
   [[nodiscard]] int pools() const { return pools_; }
 
-  /// Its dependencies, and the task before it on its lane.
-  [[nodiscard]] int predecessors(TaskId task) const { return links_[task].predecessors; }
+  /// For each task, how many it waits for: its dependencies, and the task before it on its lane.
+  [[nodiscard]] std::span<const std::int32_t> predecessors() const {
+    return {predecessors_.data(), task_count_};
+  }
 
   template <class Visit>
   void for_each_successor(TaskId task, const Visit& visit) const {
-    const Links& links = links_[task];
-    if (links.next_on_lane != no_id) visit(links.next_on_lane);
-    for (auto index = links.dependency; index != no_id; index = dependencies_[index].next) {
-      visit(dependencies_[index].after);
+    auto [on_lane, index] = successors_[task];
+    if (on_lane != no_id) visit(on_lane);
+    while (index != no_id) {
+      const Dependency dependency = dependencies_[index];
+      visit(dependency.after);
+      index = dependency.next;
     }
   }
 
  private:
-  struct alignas(16) Links {
-    std::int32_t predecessors = 0;
-    TaskId next_on_lane = no_id;
-    std::int32_t dependency = no_id;  ///< The head of the list of those that wait for this task.
+  struct Successors {
+    TaskId on_lane = no_id;
+    std::int32_t first_dependency = no_id;  ///< The head of a list in `dependencies_`.
   };
   struct Dependency {
     TaskId after = no_id;
     std::int32_t next = no_id;
   };
 
+  void make_room_for_tasks();
+  void make_room_for_dependencies();
+
+  // These four are longer than their counts, so that adding is one test and a few stores.
   std::vector<Task> tasks_;
-  std::vector<Links> links_;
+  std::vector<Successors> successors_;
+  std::vector<std::int32_t> predecessors_;
   std::vector<Dependency> dependencies_;
+  std::size_t task_count_ = 0;
+  std::size_t dependency_count_ = 0;
+
   std::vector<TaskId> last_on_lane_;
   std::vector<double> capacities_;
   std::vector<Route> routes_;

@@ -17,9 +17,9 @@ class Timers {
     heap_[1] = {};
   }
 
-  [[nodiscard]] Seconds next_end() const { return heap_[1].end; }
+  [[nodiscard]] Instant next_end() const { return heap_[1].end; }
 
-  void add(TaskId task, Seconds end) {
+  void add(TaskId task, Instant end) {
     const Timer timer{.end = end, .task = task};
     std::size_t hole = ++size_;
     for (; hole > 1 && timer.before(heap_[hole / 2]); hole /= 2) heap_[hole] = heap_[hole / 2];
@@ -44,7 +44,7 @@ class Timers {
 
  private:
   struct Timer {
-    Seconds end = never;
+    Instant end = never;
     TaskId task = no_id;
 
     [[nodiscard]] bool before(const Timer& other) const {

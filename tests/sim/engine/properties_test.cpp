@@ -80,11 +80,11 @@ TEST_CASE("on random graphs each task starts when it may, and ends when its amou
   for (int seed = 0; seed < 60; ++seed) {
     CAPTURE(seed);
     RandomGraph random(seed, 120);
-    if (seed % 2 == 0) add_idle_routes(random.graph);
+    if (seed % 2 == 0) add_crowd(random.graph);
     const Timeline& timeline = engine.run(random.graph);
     const std::vector<double> moved = amounts_moved(random.graph, timeline);
 
-    for (std::size_t id = 0; id < moved.size(); ++id) {
+    for (std::size_t id = 0; id < random.predecessors.size(); ++id) {
       const Task& task = random.graph.tasks()[id];
       const TaskRun& run = timeline.tasks[id];
       REQUIRE(moved[id] == doctest::Approx(task.route == no_id ? 0 : task.amount).epsilon(1e-9));
@@ -130,14 +130,15 @@ TEST_CASE("a pool's peak is the most that overlapping tasks hold, and it ends em
   }
 }
 
-TEST_CASE("remembered rates give the times that solving gives, also past the memory's size") {
+TEST_CASE("remembered rates give the times that solving gives, also when mixes or seats run out") {
   Engine engine;
   for (int seed = 0; seed < 20; ++seed) {
     CAPTURE(seed);
-    RandomGraph random(seed, 4000);
+    RandomGraph random(seed, 4000, seed % 2 == 0 ? 16 : 300);
     const std::vector<double> remembered = ends(engine.run(random.graph));
-    add_idle_routes(random.graph);
-    const std::vector<double> solved = ends(engine.run(random.graph));
+    add_crowd(random.graph);
+    std::vector<double> solved = ends(engine.run(random.graph));
+    solved.resize(remembered.size());
     CHECK(std::ranges::equal(remembered, solved,
                              [](double a, double b) { return a == doctest::Approx(b); }));
   }
@@ -148,7 +149,7 @@ TEST_CASE("an engine's earlier runs leave no trace in the next") {
   for (int seed = 0; seed < 40; ++seed) {
     CAPTURE(seed);
     RandomGraph random(seed, 50 + 100 * (seed % 3));
-    if (seed % 2 == 0) add_idle_routes(random.graph);
+    if (seed % 2 == 0) add_crowd(random.graph);
     Engine fresh;
     const Timeline& expected = fresh.run(random.graph);
     const Timeline& timeline = used.run(random.graph);

@@ -29,29 +29,32 @@ inline std::span<const Use> uses_of(const TaskGraph& graph, RouteId id) {
   return graph.uses().subspan(route.first_use, route.end_use - route.first_use);
 }
 
-/// Adds up to 12 resources and 16 routes. Some routes have no use, and some use a resource twice.
-inline void add_random_routes(TaskGraph& graph, Dice& dice) {
+/// Adds up to 12 resources, and routes. Some routes have no use, and some use a resource twice.
+inline void add_random_routes(TaskGraph& graph, Dice& dice, int most_routes = 16) {
   const int resources = 1 + dice.below(12);
   for (int i = 0; i < resources; ++i) graph.add_resource(dice.between(1, 10));
-  for (int routes = 1 + dice.below(16); routes > 0; --routes) {
+  for (int routes = 1 + dice.below(most_routes); routes > 0; --routes) {
     std::vector<Use> uses(dice.below(4));
     for (Use& use : uses) use = {dice.below(resources), dice.between(0.1, 3)};
     graph.add_route(uses, uses.empty() || dice.below(3) == 0 ? dice.between(0.2, 3) : unlimited);
   }
 }
 
-/// Makes the engine treat the graph as one of many routes.
-inline void add_idle_routes(TaskGraph& graph) {
-  while (graph.routes().size() <= FewFlows::most_routes) graph.add_route({}, 1);
+/// Makes the engine turn to ManyFlows, with flows that take nothing from the others.
+inline void add_crowd(TaskGraph& graph) {
+  const RouteId route = graph.add_route({}, 1);
+  for (int i = 0; i <= FewFlows::seats; ++i) {
+    graph.add({.route = route, .delay = Seconds{0.5}, .amount = 0.25});
+  }
 }
 
 struct RandomGraph {
   TaskGraph graph;
   std::vector<std::vector<TaskId>> predecessors;  ///< Noted here, apart from the graph's own lists.
 
-  RandomGraph(int seed, int tasks) : predecessors(tasks) {
+  RandomGraph(int seed, int tasks, int most_routes = 16) : predecessors(tasks) {
     Dice dice(seed);
-    add_random_routes(graph, dice);
+    add_random_routes(graph, dice, most_routes);
     const int routes = static_cast<int>(graph.routes().size());
     const int lanes = 1 + dice.below(12);
     for (int i = 0; i < lanes; ++i) graph.add_lane();

@@ -97,11 +97,11 @@ TEST_CASE("random flows on random graphs end when SimGrid's do") {
   simgrid.run();
 
   Engine engine;
-  for (const bool many_routes : {false, true}) {
+  for (const bool crowded : {false, true}) {
     for (Network& network : networks) {
-      if (many_routes) add_idle_routes(network.graph);
+      if (crowded) add_crowd(network.graph);
       const Timeline& timeline = engine.run(network.graph);
-      for (std::size_t id = 0; id < timeline.tasks.size(); ++id) {
+      for (std::size_t id = 0; id < network.simgrid_ends.size(); ++id) {
         // Held against the flow's own time, which is stricter than against the clock's.
         const double delay = network.graph.tasks()[id].delay.value();
         CHECK(timeline.tasks[id].end.value() - delay ==
