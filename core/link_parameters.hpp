@@ -23,6 +23,8 @@ struct LinkParameters {
   double start_scale = 0;
   double nvlink_hop_scale = 0;
   double pcie_hop_scale = 0;
+  double fast_clock_latency = 0;
+  double ring_fill = 0;
   double tree_fill = 0;
   double rdma_share = 0;
   double efa_hop_time = 0;  ///< Seconds
@@ -48,6 +50,8 @@ inline constexpr auto link_constants = std::to_array<Constant<LinkParameters>>({
     {"start_scale", &LinkParameters::start_scale},
     {"nvlink_hop_scale", &LinkParameters::nvlink_hop_scale},
     {"pcie_hop_scale", &LinkParameters::pcie_hop_scale},
+    {"fast_clock_latency", &LinkParameters::fast_clock_latency},
+    {"ring_fill", &LinkParameters::ring_fill},
     {"tree_fill", &LinkParameters::tree_fill},
     {"rdma_share", &LinkParameters::rdma_share},
     {"efa_hop_time", &LinkParameters::efa_hop_time},

@@ -5,20 +5,18 @@
 #include <cassert>
 #include <cmath>
 #include <limits>
+#include <utility>
 
-#include "sim/collectives/protocols.hpp"
+#include "core/names.hpp"
+#include "sim/collectives/candidates.hpp"
 #include "sim/collectives/rings.hpp"
 #include "sim/collectives/routes.hpp"
 
 namespace stepsim::sim {
 namespace {
 
-using nccl::ProtocolKind;
-
-constexpr std::size_t op_count = 6;
-
-/// One algorithm with one protocol: time = latency + fill sqrt(bytes) + pace bytes.
-struct Candidate {
+/// A candidate on its route: time = latency + fill sqrt(bytes) + pace bytes.
+struct Curve {
   int route = 0;
   double amount_per_byte = 0;
   Seconds latency;
@@ -26,18 +24,11 @@ struct Candidate {
   Seconds pace;
 };
 
-/// The hops that a chunk makes one after another.
-struct Hops {
-  double local = 0;
-  double network = 0;
-};
-
 }  // namespace
 
 struct Communicator::State {
   State(const topology::Machine& its_machine, Group group, const LinkParameters& its_parameters)
       : machine(its_machine),
-        cluster(machine.cluster()),
         parameters(its_parameters),
         ranks(group.size),
         locals(local_groups(machine, group)) {
@@ -53,152 +44,26 @@ struct Communicator::State {
     return index;
   }
 
-  /// The group that the others wait for.
-  [[nodiscard]] const LocalGroup& slowest() const {
-    return *std::ranges::max_element(locals, {}, [](const LocalGroup& each) {
+  std::vector<Curve> curves_for(CollectiveOp op) {
+    const LocalGroup& slowest = *std::ranges::max_element(locals, {}, [](const LocalGroup& each) {
       return std::pair{each.nodes, -each.nvlink_hops};
     });
-  }
-
-  [[nodiscard]] Architecture architecture() const {
-    return std::ranges::min_element(*cluster.gpu, {}, &Gpu::architecture)->architecture;
-  }
-
-  /// LL128 relies on 128-byte stores that arrive whole, which only NVLink and GPUDirect promise.
-  [[nodiscard]] bool allows(ProtocolKind protocol, const LocalGroup& local) const {
-    return protocol != ProtocolKind::ll128 ||
-           (architecture() >= Architecture::volta && (local.size() == 1 || local.all_nvlink()) &&
-            (local.nodes == 1 || *cluster.network.gpudirect));
-  }
-
-  [[nodiscard]] Seconds latency(const nccl::Latencies& table, Hops hops,
-                                const LocalGroup& local) const {
-    const double local_hop =
-        std::lerp(parameters.pcie_hop_scale * table.pcie_hop,
-                  parameters.nvlink_hop_scale * table.nvlink_hop, local.nvlink_hops);
-    const Seconds in_nodes =
-        (parameters.start_scale * table.start + hops.local * local_hop) * microsecond;
-    if (hops.network == 0) return in_nodes;
-
-    Seconds network_hop = table.network_hop * microsecond + *cluster.network.latency;
-    if (cluster.network.kind == NetworkKind::efa) network_hop += Seconds{parameters.efa_hop_time};
-    if (cluster.network.kind == NetworkKind::ethernet) {
-      network_hop += Seconds{parameters.tcp_hop_time};
+    const std::vector<Candidate> all =
+        candidates(op, ranks, slowest, machine.cluster(), parameters);
+    std::vector<Curve> result;
+    result.reserve(all.size());
+    for (const Candidate& each : all) {
+      const int index = route_for(each.algorithm);
+      const BytesPerSecond rate = routes[index].idle_rate;
+      const Seconds pace = Bytes{each.wire_bytes} / std::min(each.efficiency * rate, each.ceiling);
+      const Seconds fill{each.fill * std::sqrt(each.latency.value() * pace.value())};
+      // What a protocol wastes is counted as more bytes, so that all protocols share one route.
+      result.push_back({index, pace.value() * rate.value(), each.latency, fill, pace});
     }
-    return in_nodes + hops.network * network_hop;
+    return result;
   }
-
-  /// Completes a candidate that moves `wire_bytes` for each byte of the buffer, at `efficiency` of
-  /// its route's rate and at most at `ceiling`.
-  Candidate candidate(Algorithm algorithm, Seconds its_latency, double wire_bytes,
-                      double efficiency, BytesPerSecond ceiling) {
-    const int index = route_for(algorithm);
-    const BytesPerSecond rate = routes[index].idle_rate;
-    const Seconds pace = Bytes{wire_bytes} / std::min(efficiency * rate, ceiling);
-    return {index, pace.value() * rate.value(), its_latency, {}, pace};
-  }
-
-  /// Small chunks pay each level's latency often, and large ones are slow to reach the last level.
-  /// At the best size both cost the geometric mean of the latency and the transfer time.
-  [[nodiscard]] Candidate pipelined(Candidate tree) const {
-    tree.fill = Seconds{parameters.tree_fill * std::sqrt(tree.latency.value() * tree.pace.value())};
-    return tree;
-  }
-
-  /// For each protocol, `steps` hops one after another, each with `step_bytes`.
-  void add_rings(std::vector<Candidate>& all, Algorithm algorithm, Hops hops, double wire_bytes,
-                 double local_bytes) {
-    const LocalGroup& local = slowest();
-    // A kernel also makes one step that sends nothing, which shows on NVLink with few ranks.
-    BytesPerSecond kernels = unlimited;
-    if (local.all_nvlink() && local.nodes == 1) {
-      kernels = nvlink_rings(local) * parameters.ring_kernel_rate * gigabyte_per_second *
-                wire_bytes / (wire_bytes + local_bytes);
-    }
-    for (const nccl::Protocol& protocol : nccl::protocols) {
-      if (!allows(protocol.kind, local)) continue;
-      const bool ll = protocol.kind == ProtocolKind::ll;
-      all.push_back(candidate(algorithm, latency(protocol.ring, hops, local), wire_bytes,
-                              protocol.ring_efficiency,
-                              ll ? std::min(kernels, nccl::ll_ceiling(architecture())) : kernels));
-    }
-  }
-
-  /// One lap of the ring gathers or scatters; two laps reduce for all.
-  void add_laps(std::vector<Candidate>& all, double laps) {
-    const int nodes = slowest().nodes;
-    add_rings(all, Algorithm::ring, {laps * (ranks - nodes), laps * (nodes - 1)},
-              laps * (ranks - 1) / ranks, 1.0 / ranks);
-  }
-
-  void add_trees(std::vector<Candidate>& all) {
-    const LocalGroup& local = slowest();
-    const Hops hops{2.0 * (local.size() - 1), 2 * std::ceil(std::log2(local.nodes))};
-    if (local.nodes > 1) {
-      for (const nccl::Protocol& protocol : nccl::protocols) {
-        if (!allows(protocol.kind, local)) continue;
-        const bool ll = protocol.kind == ProtocolKind::ll;
-        all.push_back(pipelined(candidate(Algorithm::tree, latency(protocol.tree, hops, local), 1,
-                                          protocol.tree_efficiency,
-                                          ll ? nccl::ll_ceiling(architecture()) / 2 : unlimited)));
-      }
-    }
-    if (local.size() > 2 && cluster.nvlink->kind == NvlinkKind::nvswitch &&
-        architecture() >= Architecture::hopper) {
-      const Seconds in_switch = parameters.nvlink_hop_scale * nccl::nvls_latency * microsecond;
-      const Candidate nvls =
-          candidate(Algorithm::nvls,
-                    in_switch + latency(nccl::protocols.back().tree, {0, hops.network}, local), 1,
-                    1, unlimited);
-      all.push_back(local.nodes > 1 ? pipelined(nvls) : nvls);
-    }
-  }
-
-  /// Sends and receives, all posted at once. They have no LL128.
-  void add_direct(std::vector<Candidate>& all, Algorithm algorithm, int remote_peers) {
-    const LocalGroup& local = slowest();
-    const Hops hops = local.nodes > 1 ? Hops{0, 1} : Hops{1, 0};
-    const Seconds posting = remote_peers * nccl::network_post * microsecond;
-    for (const nccl::Protocol& protocol : nccl::protocols) {
-      if (protocol.kind == ProtocolKind::ll128) continue;
-      const bool ll = protocol.kind == ProtocolKind::ll;
-      all.push_back(candidate(algorithm, posting + latency(protocol.ring, hops, local), 1,
-                              protocol.ring_efficiency,
-                              ll ? nccl::ll_ceiling(architecture()) : unlimited));
-    }
-  }
-
-  std::vector<Candidate> candidates_for(CollectiveOp op) {
-    const LocalGroup& local = slowest();
-    std::vector<Candidate> all;
-    all.reserve(2 * nccl::protocols.size() + 1);
-    switch (op) {
-      case CollectiveOp::all_reduce:
-        add_laps(all, 2);
-        add_trees(all);
-        break;
-      case CollectiveOp::all_gather:
-      case CollectiveOp::reduce_scatter:
-        add_laps(all, 1);
-        break;
-      case CollectiveOp::broadcast:
-        add_rings(all, local.nodes > 1 ? Algorithm::ring : Algorithm::chain,
-                  {1.0 * (ranks - local.nodes), local.nodes - 1.0}, 1, 0);
-        break;
-      case CollectiveOp::all_to_all:
-        add_direct(all, Algorithm::all_pairs, ranks - local.size());
-        break;
-      case CollectiveOp::send_recv:
-        add_direct(all, Algorithm::next_rank, 0);
-        break;
-    }
-    return all;
-  }
-
-  static constexpr BytesPerSecond unlimited{std::numeric_limits<double>::infinity()};
 
   const topology::Machine& machine;
-  const Cluster& cluster;
   LinkParameters parameters;
   int ranks;
   std::vector<LocalGroup> locals;
@@ -206,7 +71,7 @@ struct Communicator::State {
   // Made when first asked for.
   std::vector<CollectiveRoute> routes;
   std::array<int, algorithm_count> route_of{};
-  std::array<std::vector<Candidate>, op_count> candidates;
+  std::array<std::vector<Curve>, names<CollectiveOp>.size()> curves;
 };
 
 Communicator::Communicator(const topology::Machine& machine, Group group,
@@ -219,17 +84,17 @@ Communicator::~Communicator() = default;
 
 CollectiveFlow Communicator::flow(CollectiveOp op, Bytes bytes) {
   assert(state_->ranks >= 2 && !state_->locals.empty());
-  std::vector<Candidate>& candidates = state_->candidates[static_cast<std::size_t>(op)];
-  if (candidates.empty()) candidates = state_->candidates_for(op);
+  std::vector<Curve>& curves = state_->curves[static_cast<std::size_t>(op)];
+  if (curves.empty()) curves = state_->curves_for(op);
 
   const double root = std::sqrt(bytes.value());
   CollectiveFlow best;
   Seconds least{std::numeric_limits<double>::infinity()};
-  for (const Candidate& each : candidates) {
-    const Seconds latency = each.latency + each.fill * root;
-    if (const Seconds time = latency + each.pace * bytes.value(); time < least) {
+  for (const Curve& curve : curves) {
+    const Seconds latency = curve.latency + curve.fill * root;
+    if (const Seconds time = latency + curve.pace * bytes.value(); time < least) {
       least = time;
-      best = {latency, each.amount_per_byte * bytes, each.route};
+      best = {latency, curve.amount_per_byte * bytes, curve.route};
     }
   }
   return best;

@@ -35,6 +35,11 @@ inline constexpr auto protocols = std::to_array<Protocol>({
 
 inline constexpr double nvls_latency = 25;
 
+/// Of NVLS, relative to Hopper's.
+constexpr double nvls_efficiency(Architecture architecture) {
+  return architecture < Architecture::blackwell ? 1 : 0.74 / 0.85;
+}
+
 /// What the proxy thread spends on posting one message.
 inline constexpr double network_post = 1;
 

@@ -4,6 +4,9 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <utility>
+
+#include "sim/collectives/protocols.hpp"
 
 namespace stepsim::sim {
 namespace {
@@ -132,8 +135,9 @@ class Router {
 
   /// A GPU sends its buffer to be summed, and then its own part of the sum to be handed out.
   void add_nvls(const LocalGroup& local) {
-    const double weight =
-        (1 + 1.0 / local.size()) * parameters_.nvlink_share / parameters_.nvls_share;
+    const double share =
+        parameters_.nvls_share * nccl::nvls_efficiency(cluster_.gpu_at(0).architecture);
+    const double weight = (1 + 1.0 / local.size()) * parameters_.nvlink_share / share;
     if (local.size() > 1) {
       for_hops(local.rings.front(), [&](int from, int to) { hop(from, to, weight); });
     }

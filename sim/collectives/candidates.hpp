@@ -1,0 +1,34 @@
+#pragma once
+
+#include <vector>
+
+#include "core/cluster.hpp"
+#include "core/link_parameters.hpp"
+#include "core/scenario.hpp"
+#include "sim/collectives/rings.hpp"
+#include "sim/collectives/routes.hpp"
+
+namespace stepsim::sim {
+
+/// One algorithm with one protocol. For a buffer of b bytes on a route of rate r:
+///
+///     transfer = b wire_bytes / min(efficiency r, ceiling)
+///     time     = latency + fill sqrt(latency transfer) + transfer
+///
+/// The middle term is the pipeline's. Small chunks pay the latency often, and large ones are slow
+/// to reach the last rank; at the best size both cost the geometric mean.
+struct Candidate {
+  Algorithm algorithm = Algorithm::ring;
+  Seconds latency;
+  double wire_bytes = 1;
+  double efficiency = 1;
+  BytesPerSecond ceiling;  ///< Of the kernels, whatever the links.
+  double fill = 0;
+};
+
+/// What NCCL may run for `op` on `ranks` ranks, of which `local` are in one node.
+[[nodiscard]] std::vector<Candidate> candidates(CollectiveOp op, int ranks, const LocalGroup& local,
+                                                const Cluster& cluster,
+                                                const LinkParameters& parameters);
+
+}  // namespace stepsim::sim
