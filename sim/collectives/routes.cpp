@@ -57,14 +57,18 @@ class Router {
   }
 
  private:
-  /// NCCL's choice of transport within a node.
+  /// How much of a hop over PCIe goes through host memory. Where P2P works, NCCL still avoids it
+  /// across a CPU on some hosts and versions. Whoever patches it into a GeForce also forces it on.
+  [[nodiscard]] double staged_share(int from, int to) const {
+    if (!*cluster_.p2p) return 1;
+    const bool direct = *cluster_.gpus_per_node <= 2 || machine_.share_pcie_switch(from, to) ||
+                        cluster_.gpu_at(from).market == Market::geforce;
+    return direct ? 0 : std::min(parameters_.detour_share, 1.0);
+  }
+
   void hop(int from, int to, double weight) {
     if (machine_.add_nvlink(traffic_, from, to, weight)) return;
-    double staged = 1;
-    if (*cluster_.p2p) {
-      const bool direct = *cluster_.gpus_per_node <= 2 || machine_.share_pcie_switch(from, to);
-      staged = direct ? 0 : std::min(parameters_.detour_share, 1.0);
-    }
+    const double staged = staged_share(from, to);
     if (staged > 0) machine_.add_staged(traffic_, from, to, weight * staged);
     if (staged < 1) machine_.add_peer(traffic_, from, to, weight * (1 - staged));
   }
