@@ -31,7 +31,7 @@ void append_training(std::vector<Key>& keys, Training& training) {
     {"training.shard_group", &training.shard_group,
      "GPUs in one shard group. `hsdp` shards everything within it, `zero3` keeps a second copy of "
      "the weights within it (hpZ), and `zero1` shards optimizer state within it.",
-     "by strategy", degree},
+     "a node under `hsdp`, else all GPUs", degree},
     {"training.objective", &training.objective,
      "`dpo` has two sequences a sample, and a forward pass of the reference model."},
     {"training.offload.optimizer", &training.offload.optimizer,
@@ -41,7 +41,7 @@ void append_training(std::vector<Key>& keys, Training& training) {
     {"training.offload.activations", &training.offload.activations,
      "Where saved activations wait for the backward pass, if not on the GPU."},
     {"training.offload.pin_memory", &training.offload.pin_memory,
-     "Whether offloaded tensors are in pinned host memory.", "by strategy"},
+     "Whether offloaded tensors are in pinned host memory.", "`true`"},
     {"training.cpu_threads", &training.cpu_threads,
      "CPU threads of each rank (OMP_NUM_THREADS).", "the node's cores, shared by its ranks", cores},
 
@@ -53,15 +53,15 @@ void append_training(std::vector<Key>& keys, Training& training) {
     {"training.seq_len", &training.seq_len,
      "Tokens per sample, image tokens included.", "the model's limit, up to 2048", tokens},
     {"training.target_len", &training.target_len,
-     "Decoder tokens per sample of an encoder-decoder.", "by `seq_len`", tokens},
+     "Decoder tokens per sample of an encoder-decoder.", "`seq_len`", tokens},
     {"training.image_size", &training.image_size,
      "Pixels per side of an image model's input.", "the model's own, or 224", {1, 32768}},
     {"training.images_per_sample", &training.images_per_sample,
-     "Images in each sample of a vision-language model.", "by model", {0, 1e4}},
+     "Images in each sample of a vision-language model.", "1", {0, 1e4}},
     {"training.image_pixels", &training.image_pixels,
      "Pixels of each image of a vision-language model.", "by model", {1, 1e9}},
     {"training.train_vision", &training.train_vision,
-     "Whether a vision-language model's vision tower is trained.", "by model"},
+     "Whether a vision-language model's vision tower is trained.", "`false`"},
 
     {"training.precision", &training.precision,
      "`-amp`: fp32 weights under autocast. `fp16`, `bf16`: 16-bit weights, with an fp32 master "
@@ -73,11 +73,11 @@ void append_training(std::vector<Key>& keys, Training& training) {
     {"training.optimizer", &training.optimizer, "The optimizer."},
     {"training.peft.method", &training.peft.method,
      "Trains adapters or a prefix, and freezes the model.", "`none`"},
-    {"training.peft.rank", &training.peft.rank, "LoRA's rank.", "as in PEFT", {1, 65536}},
+    {"training.peft.rank", &training.peft.rank, "LoRA's rank.", "8", {1, 65536}},
     {"training.peft.targets", &training.peft.targets,
-     "The modules that get LoRA adapters, or `all-linear`.", "by model"},
+     "The modules that get LoRA adapters, or `all-linear`.", "`all-linear`"},
     {"training.peft.length", &training.peft.length,
-     "Tokens of a trained prefix.", "a usual length", {1, 1e6}},
+     "Tokens of a trained prefix.", "128", {1, 1e6}},
     {"training.quantization", &training.quantization, "How frozen weights are stored."},
     {"training.compile", &training.compile, "Whether the model runs under torch.compile."},
     {"training.fused_loss", &training.fused_loss,
@@ -85,7 +85,7 @@ void append_training(std::vector<Key>& keys, Training& training) {
     {"training.fused_norm", &training.fused_norm,
      "Whether each normalisation is one kernel.", "by framework"},
     {"training.channels_last", &training.channels_last,
-     "Whether convolutions use the NHWC layout.", "by framework"},
+     "Whether convolutions use the NHWC layout.", "`false`"},
 
     {"training.tensor_parallel", &training.tensor_parallel,
      "GPUs that split each matrix. Data-parallel ranks = GPUs / (tensor x pipeline x context).",
@@ -120,6 +120,9 @@ void append_training(std::vector<Key>& keys, Training& training) {
     {"training.sync_every_pass", &training.sync_every_pass,
      "Whether gradients are reduced after each accumulation pass (no `no_sync`).",
      "by framework and strategy"},
+    {"training.legacy_ddp", &training.legacy_ddp,
+     "DDP as in PyTorch up to 1.8, which overlaps nothing where the head is tied to the embedding.",
+     "`false`"},
   });
 }
 
@@ -133,7 +136,7 @@ void append_data(std::vector<Key>& keys, Data& data) {
     {"data.host_per_sample", &data.host_per_sample,
      "Time for a sample in the training process itself, which no worker takes over.", {}, delay},
     {"data.bytes_per_sample", &data.bytes_per_sample,
-     "The size of a sample.", "the size of the model's input", {0, 1e13}},
+     "What is read from disk and copied to the GPU for a sample.", "0: batches arrive in time", {0, 1e13}},
     {"data.sharded", &data.sharded, "If false, every rank reads every sample.", "`true`"},
     {"data.padding", &data.padding,
      "`fixed`: samples are padded or packed to `seq_len`. `longest`: `seq_len` is only a cut-off, "

@@ -109,6 +109,7 @@ struct Training {
   Setting<double> max_live_parameters;
   Setting<double> prefetch_parameters;
   Setting<bool> sync_every_pass;
+  Setting<bool> legacy_ddp;
 };
 
 }  // namespace stepsim

@@ -1,0 +1,179 @@
+#include "sim/job/checks.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "core/names.hpp"
+
+namespace stepsim::sim {
+namespace {
+
+void check_model_parallelism(const Training& training) {
+  const std::initializer_list<std::pair<const char*, const Setting<int>&>> degrees{
+      {"training.tensor_parallel", training.tensor_parallel},
+      {"training.pipeline_parallel", training.pipeline_parallel},
+      {"training.context_parallel", training.context_parallel},
+      {"training.expert_parallel", training.expert_parallel},
+      {"training.virtual_stages", training.virtual_stages}};
+  for (const auto& [key, degree] : degrees) {
+    if (degree.value_or(1) > 1) {
+      throw InputError(key, "model parallelism is not simulated",
+                       "leave it out, and shard the model with training.strategy: fsdp or zero3");
+    }
+  }
+}
+
+void check_shard_group(Job& job) {
+  const Training& training = job.training();
+  if (!training.shard_group.has_value()) return;
+  const Strategy strategy = *training.strategy;
+  if (strategy != Strategy::hsdp && strategy != Strategy::zero3 && strategy != Strategy::zero1) {
+    job.notes.push_back(fmt::format(
+        "shard_group has no effect under {}: it is for hsdp, zero1 and zero3.", name_of(strategy)));
+    job.scenario.training.shard_group = Setting<int>{};
+  } else if (job.gpus() % *training.shard_group != 0) {
+    int divisor = std::min(*training.shard_group, job.gpus());
+    while (job.gpus() % divisor != 0) --divisor;
+    throw InputError("training.shard_group",
+                     fmt::format("groups of {} do not divide the job's {} GPUs",
+                                 *training.shard_group, job.gpus()),
+                     fmt::format("the nearest smaller size that does is {}", divisor));
+  }
+}
+
+void check_layout(Job& job) {
+  const Strategy strategy = *job.training().strategy;
+  if (strategy == Strategy::single && job.gpus() > 1) {
+    throw InputError("training.strategy",
+                     fmt::format("single runs on one GPU, and the cluster has {}", job.gpus()),
+                     "use ddp, or set cluster.gpus_per_node and cluster.nodes to 1");
+  }
+  if (job.is_one_process() && *job.scenario.cluster.nodes > 1) {
+    throw InputError("training.strategy",
+                     fmt::format("{} runs in one process, so it cannot span {} nodes",
+                                 name_of(strategy), *job.scenario.cluster.nodes),
+                     strategy == Strategy::dp ? "use ddp" : "use fsdp or zero3");
+  }
+  if (job.runtime == Runtime::layer_split) {
+    job.notes.emplace_back("layer-split adds memory, not speed: only one GPU works at a time.");
+  }
+  check_shard_group(job);
+}
+
+void check_offload(Job& job) {
+  const Training& training = job.training();
+  const std::string_view strategy = name_of(*training.strategy);
+  const bool params = training.offload.params != OffloadTarget::none;
+  const bool optimizer = training.offload.optimizer != OffloadTarget::none;
+  if (!params && !optimizer) return;
+
+  const char* key = params ? "training.offload.params" : "training.offload.optimizer";
+  if (job.is_one_process()) {
+    throw InputError(key,
+                     fmt::format("{} cannot train with offloaded weights or optimizer", strategy),
+                     "use training.strategy: zero3 or fsdp");
+  }
+  if (job.runtime == Runtime::fsdp) {
+    if (training.offload.params == OffloadTarget::nvme ||
+        training.offload.optimizer == OffloadTarget::nvme) {
+      throw InputError(
+          training.offload.params == OffloadTarget::nvme ? key : "training.offload.optimizer",
+          "FSDP does not offload to NVMe", "use cpu, or training.strategy: zero3");
+    }
+    if (params != optimizer)
+      job.notes.emplace_back("FSDP offloads weights, gradients and the optimizer together.");
+  } else if (training.strategy == Strategy::single || training.strategy == Strategy::ddp) {
+    job.notes.push_back(fmt::format("{} has no offload of its own, so this is DeepSpeed's ZeRO-{}.",
+                                    strategy, params ? 3 : 2));
+  } else if (training.strategy == Strategy::zero0) {
+    job.notes.emplace_back("DeepSpeed ignores offload in stage 0.");
+  } else if (params && job.runtime != Runtime::zero3) {
+    job.notes.emplace_back("DeepSpeed ignores offload.params below stage 3.");
+  }
+}
+
+void check_types(Job& job) {
+  const Training& training = job.training();
+  const Precision precision = *training.precision;
+  if (training.quantization != Quantization::none &&
+      training.peft.method.value_or(PeftMethod::none) == PeftMethod::none) {
+    throw InputError("training.quantization",
+                     "quantized weights are frozen, which leaves nothing to train",
+                     "add adapters with --lora (training.peft.method: lora)");
+  }
+  const Gpu& oldest = *std::ranges::min_element(*job.scenario.cluster.gpu, {}, &Gpu::architecture);
+  if (precision == Precision::fp8 && oldest.fp8.value() == 0) {
+    throw InputError("training.precision", fmt::format("{} has no fp8 units", oldest.name),
+                     "use bf16 (fp16 before Ampere), or an Ada, Hopper or Blackwell GPU");
+  }
+  if (oldest.architecture == Architecture::pascal && (is_fp16(precision) || is_bf16(precision))) {
+    job.notes.push_back(fmt::format(
+        "{} has no tensor cores: 16 bits save memory, but multiply no faster.", oldest.name));
+  } else if (oldest.architecture < Architecture::ampere && is_bf16(precision)) {
+    job.notes.push_back(
+        fmt::format("{} emulates bf16, more slowly than fp32. Use fp16.", oldest.name));
+  }
+  const Attention attention = training.attention.value_or(Attention::eager);
+  const Architecture needed =
+      attention == Attention::flash3 ? Architecture::hopper : Architecture::ampere;
+  if (attention >= Attention::flash2 && oldest.architecture < needed) {
+    job.notes.push_back(fmt::format("{} does not run on {}. This is sdpa's time.",
+                                    name_of(attention), oldest.name));
+  }
+  if (job.runtime == Runtime::data_parallel && job.habits.always_autocasts &&
+      is_autocast(precision)) {
+    job.notes.emplace_back(
+        "Under dp the Trainer leaves autocast out, so the model computes in fp32.");
+  }
+}
+
+void check_passes(Job& job) {
+  Training& training = job.scenario.training;
+  const bool must_sync = job.runtime == Runtime::zero3 ||
+                         (job.runtime == Runtime::zero && training.strategy != Strategy::zero0 &&
+                          training.strategy != Strategy::zero1);
+  if (must_sync && training.sync_every_pass == false && *training.grad_accum > 1) {
+    job.notes.emplace_back(
+        "ZeRO-2 and ZeRO-3 reduce gradients in every pass, whatever sync_every_pass says.");
+  }
+}
+
+void check_lengths(Job& job, const workload::ModelInputs& inputs) {
+  const Training& training = job.training();
+  const Data& data = job.scenario.data;
+  if (inputs.modality == workload::Modality::image) {
+    if (training.seq_len.has_value())
+      job.notes.emplace_back("seq_len has no effect on an image model.");
+    job.scenario.training.seq_len = Setting<int>{};
+    return;
+  }
+  if (data.lengths.mean.has_value() && data.lengths.max.stated() &&
+      *data.lengths.mean > *data.lengths.max) {
+    throw InputError("data.lengths.mean",
+                     fmt::format("the mean, {}, is above the maximum, {}", *data.lengths.mean,
+                                 *data.lengths.max),
+                     "correct one of the two");
+  }
+  if (data.padding == Padding::longest && !data.lengths.mean.has_value()) {
+    job.notes.emplace_back(
+        "seq_len is only a cut-off, so this time is an upper bound. Give data.lengths.mean for the "
+        "usual step.");
+  } else if (data.padding == Padding::fixed && data.lengths.mean.has_value()) {
+    job.notes.emplace_back("data.lengths has no effect unless data.padding is longest.");
+  }
+}
+
+}  // namespace
+
+void check(Job& job, const workload::ModelInputs& inputs) {
+  check_model_parallelism(job.training());
+  check_layout(job);
+  check_offload(job);
+  check_types(job);
+  check_passes(job);
+  check_lengths(job, inputs);
+}
+
+}  // namespace stepsim::sim

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "sim/job/job.hpp"
+#include "workload/model.hpp"
+
+namespace stepsim::sim {
+
+/// Throws InputError for settings that cannot run together, and notes those that run otherwise
+/// than their names suggest.
+void check(Job& job, const workload::ModelInputs& inputs);
+
+}  // namespace stepsim::sim

@@ -1,0 +1,45 @@
+#include "sim/job/frameworks.hpp"
+
+namespace stepsim::sim {
+
+Habits habits_of(Framework framework) {
+  using workload::Recompute;
+  switch (framework) {
+    case Framework::pytorch:
+      return {.clips_gradients = false};
+    case Framework::hf_trainer:
+      return {.fused_loss_takes_head = true,
+              .full_recompute = Recompute::whole,
+              .always_autocasts = true,
+              .sgd_has_momentum = false,
+              .walks_modules = true,
+              .fsdp_prefetches_backward = false,
+              .fsdp_skips_sync = true};
+    case Framework::lightning:
+      return {.clips_gradients = false};
+    case Framework::composer:
+      return {};
+    case Framework::torchtitan:
+      return {.fsdp2 = true};
+    case Framework::torchtune:
+      return {.clips_gradients = false, .offloads_beside_compute = true, .fsdp2 = true};
+    case Framework::megatron:
+      return {.fusion = {.norm = true, .pointwise = true, .softmax = true},
+              .full_recompute = Recompute::whole,
+              .selective_recompute = Recompute::attention_core,
+              .loader_workers = 2,
+              .flat_gradients = true,
+              .own_zero1 = true,
+              .overlaps_reduction = false};
+    case Framework::nanotron:
+      return {.fusion = {.norm = true},
+              .full_recompute = Recompute::whole,
+              .flat_gradients = true,
+              .own_zero1 = true};
+    case Framework::fused:
+      return {.fusion = {.norm = true, .pointwise = true, .loss = true}, .own_zero1 = true};
+  }
+  return {};
+}
+
+}  // namespace stepsim::sim

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "core/training.hpp"
+#include "workload/recipe.hpp"
+
+namespace stepsim::sim {
+
+/// What a framework does unless told otherwise: which kernels it runs, and when it communicates.
+struct Habits {
+  workload::Fusion fusion;
+  bool fused_loss_takes_head =
+      false;  ///< Its `fused_loss` is Liger's, which makes no whole logits.
+  workload::Recompute full_recompute = workload::Recompute::until_saved;
+  workload::Recompute selective_recompute = workload::Recompute::cheap_operators;
+
+  bool always_autocasts = false;  ///< Also over 16-bit weights, with adapters kept in fp32.
+  bool clips_gradients = true;
+  bool sgd_has_momentum = true;
+  bool walks_modules = false;  ///< Visits every module in each pass.
+  bool offloads_beside_compute = false;
+  int loader_workers = 0;
+
+  bool flat_gradients = false;  ///< Gradients accumulate in one buffer, which is reduced in place.
+  bool own_zero1 = false;       ///< Shards the optimizer itself rather than through DeepSpeed.
+  bool overlaps_reduction = true;
+
+  bool fsdp2 = false;
+  bool fsdp_prefetches_backward = true;
+  bool fsdp_skips_sync = false;  ///< Uses no_sync under FSDP too.
+};
+
+[[nodiscard]] Habits habits_of(Framework framework);
+
+}  // namespace stepsim::sim

@@ -1,0 +1,75 @@
+#include "sim/job/job.hpp"
+
+#include "sim/job/checks.hpp"
+#include "sim/job/defaults.hpp"
+#include "sim/job/recipe.hpp"
+#include "topology/machine.hpp"
+#include "workload/model.hpp"
+
+namespace stepsim::sim {
+namespace {
+
+Runtime runtime_of(const Training& training, const Habits& habits) {
+  const bool offloads_params = training.offload.params != OffloadTarget::none;
+  const bool offloads_optimizer = training.offload.optimizer != OffloadTarget::none;
+  switch (*training.strategy) {
+    case Strategy::single:
+    case Strategy::ddp:
+      if (offloads_params) return Runtime::zero3;
+      return offloads_optimizer ? Runtime::zero : Runtime::replicated;
+    case Strategy::dp:
+      return Runtime::data_parallel;
+    case Strategy::layer_split:
+      return Runtime::layer_split;
+    case Strategy::zero1:
+      return habits.own_zero1 && !offloads_optimizer ? Runtime::replicated : Runtime::zero;
+    case Strategy::zero0:
+    case Strategy::zero2:
+      return Runtime::zero;
+    case Strategy::zero3:
+      return Runtime::zero3;
+    case Strategy::fsdp:
+    case Strategy::fsdp_grad_op:
+    case Strategy::hsdp:
+      return Runtime::fsdp;
+  }
+  return Runtime::replicated;
+}
+
+}  // namespace
+
+bool is_fp16(Precision precision) {
+  return precision == Precision::fp16 || precision == Precision::fp16_amp ||
+         precision == Precision::pure_fp16;
+}
+
+bool is_bf16(Precision precision) {
+  return precision != Precision::fp32 && precision != Precision::tf32 && !is_fp16(precision);
+}
+
+bool is_autocast(Precision precision) {
+  return precision == Precision::fp16_amp || precision == Precision::bf16_amp;
+}
+
+bool Job::has_master_weights() const {
+  const Precision precision = *training().precision;
+  const workload::DType trained =
+      recipe.peft == PeftMethod::none ? recipe.weights : recipe.adapters;
+  return trained == workload::DType::half && precision != Precision::pure_bf16 &&
+         precision != Precision::pure_fp16;
+}
+
+Job prepare(const Scenario& scenario, Batch batch) {
+  Job job{.scenario = scenario, .habits = habits_of(*scenario.training.framework)};
+  topology::complete(job.scenario.cluster, job.notes);
+  const workload::ModelInputs inputs = workload::inputs_of(*scenario.model);
+  assume_basics(job, inputs);
+  job.runtime = runtime_of(job.training(), job.habits);
+  check(job, inputs);
+  job.recipe = recipe_of(job, batch);
+  job.workload = workload::build(*scenario.model, job.recipe, job.notes);
+  assume_communication(job);
+  return job;
+}
+
+}  // namespace stepsim::sim

@@ -1,0 +1,79 @@
+#include "sim/job/recipe.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "sim/kernels/kernel_timer.hpp"
+
+namespace stepsim::sim {
+namespace {
+
+using workload::DType;
+
+/// Standard deviation over mean of the texts' lengths, where only their mean and maximum are known.
+constexpr double length_variation = 0.6;
+
+int padded_length(const Job& job, Batch batch) {
+  const Training& training = job.training();
+  const Lengths& lengths = job.scenario.data.lengths;
+  const int cut_off = training.seq_len.value_or(0);
+  if (job.scenario.data.padding != Padding::longest) return cut_off;
+  const int longest = std::min(cut_off, lengths.max.value_or(cut_off));
+  if (batch == Batch::longest || !lengths.mean.has_value()) return longest;
+
+  // A batch is as long as its longest text, and ranks that meet in each pass wait for the longest.
+  const bool meet = *training.grad_accum == 1 || job.runtime != Runtime::replicated;
+  const double texts = *training.micro_batch * (meet ? job.data_parallel_ranks() : 1.0);
+  const double usual = *lengths.mean * (1 + length_variation * expected_maximum(texts));
+  return static_cast<int>(std::clamp<double>(std::round(usual), 1, longest));
+}
+
+void choose_types(const Job& job, workload::Recipe& recipe) {
+  const Precision precision = *job.training().precision;
+  const bool sixteen = is_fp16(precision) || is_bf16(precision);
+  const bool deepspeed = job.runtime == Runtime::zero || job.runtime == Runtime::zero3;
+  const bool trainer = job.habits.always_autocasts;
+  // Under DeepSpeed and FSDP, the Trainer's --bf16 turns the weights themselves to 16 bits.
+  const bool casts_weights = trainer && (deepspeed || job.runtime == Runtime::fsdp);
+  // The Trainer adds autocast in accelerator.prepare, which a model under nn.DataParallel skips.
+  const bool loses_autocast = trainer && (deepspeed || job.runtime == Runtime::data_parallel);
+
+  recipe.weights =
+      sixteen && (casts_weights || !is_autocast(precision)) ? DType::half : DType::fp32;
+  recipe.autocast = sixteen && (trainer || is_autocast(precision)) && !loses_autocast;
+  recipe.adapters = trainer && !casts_weights ? DType::fp32 : recipe.weights;
+  recipe.fp8 = precision == Precision::fp8;
+}
+
+}  // namespace
+
+workload::Recipe recipe_of(const Job& job, Batch batch) {
+  const Training& training = job.training();
+  const Checkpointing checkpointing = *training.checkpointing;
+  workload::Recipe recipe{.batch = *training.micro_batch * (job.has_reference_pass() ? 2 : 1),
+                          .seq_len = padded_length(job, batch),
+                          .target_len = training.target_len.value_or(0),
+                          .image_size = training.image_size.value_or(0),
+                          .images_per_sample = training.images_per_sample.value_or(0),
+                          .image_pixels = training.image_pixels.value_or(0),
+                          .train_vision = training.train_vision == true,
+                          .channels_last = training.channels_last == true,
+                          .fused_attention = training.attention != Attention::eager,
+                          .fusion = job.habits.fusion,
+                          .checkpointed_share = checkpointing.share_of_layers,
+                          .recompute = checkpointing.selective ? job.habits.selective_recompute
+                                                               : job.habits.full_recompute,
+                          .peft = training.peft.method.value_or(PeftMethod::none),
+                          .lora_rank = training.peft.rank.value_or(0),
+                          .lora_targets = training.peft.targets.value_or({}),
+                          .prefix_length = training.peft.length.value_or(0),
+                          .quantization = *training.quantization};
+  choose_types(job, recipe);
+  recipe.fusion.norm = training.fused_norm == true;
+  recipe.fusion.loss = training.fused_loss == true;
+  recipe.fusion.chunked_head = recipe.fusion.loss && job.habits.fused_loss_takes_head;
+  recipe.fusion.compiled = *training.compile;
+  return recipe;
+}
+
+}  // namespace stepsim::sim

@@ -1,0 +1,96 @@
+#include "sim/strategies/autograd.hpp"
+
+#include <utility>
+
+#include "sim/strategies/input_pipeline.hpp"
+
+namespace stepsim::sim {
+
+Autograd::Autograd(Rank& rank, const Pass& pass)
+    : rank_(rank), pass_(pass), scale_(rank.parameters().activation_share) {}
+
+Bytes Autograd::kept(const LayerCost& layer) const { return layer.layer->kept * scale_; }
+
+bool Autograd::offloads(const LayerCost& layer) const {
+  return layer.layer->role == workload::LayerRole::block &&
+         rank_.job().training().offload.activations != OffloadTarget::none;
+}
+
+void Autograd::forward(const LayerCost& layer) {
+  rank_.launch(layer.forward);
+  keep(layer);
+}
+
+void Autograd::reference_forward(const LayerCost& layer) {
+  rank_.launch(layer.forward);
+  rank_.use_briefly(layer.layer->forward_peak * scale_);
+}
+
+void Autograd::forward_all() {
+  if (rank_.job().has_reference_pass()) {
+    for (const LayerCost* layer : rank_.model().layers()) reference_forward(*layer);
+  }
+  for (const LayerCost* layer : rank_.model().layers()) forward(*layer);
+}
+
+void Autograd::keep(const LayerCost& layer) {
+  rank_.launch(Run::memory(kept(layer), layer.layer->forward_peak * scale_));
+  if (!offloads(layer)) return;
+
+  TaskId stored = rank_.copy(Copy::to_host, kept(layer), rank_.record());
+  if (rank_.job().training().offload.activations == OffloadTarget::nvme) {
+    stored = rank_.copy(Copy::to_disk, kept(layer), stored);
+  } else if (pass_.first) {
+    rank_.holdings.host += kept(layer);
+  }
+  // A side stream lets one layer's copy run beside the next layer's kernels.
+  const TaskId earlier = std::exchange(last_offload_, stored);
+  rank_.wait(rank_.job().habits.offloads_beside_compute ? earlier : stored);
+  rank_.release(kept(layer));
+}
+
+void Autograd::restore(const LayerCost& layer) {
+  const Job& job = rank_.job();
+  if (offloads(layer)) {
+    const TaskId here = rank_.record();
+    const TaskId earlier = std::exchange(earlier_layer_, here);
+    TaskId ready = job.habits.offloads_beside_compute && earlier != no_id ? earlier : here;
+    if (job.training().offload.activations == OffloadTarget::nvme) {
+      ready = rank_.copy(Copy::from_disk, kept(layer), ready);
+    }
+    rank_.wait(rank_.copy(Copy::from_host, kept(layer), ready));
+    rank_.allocate(kept(layer));
+  }
+  rank_.launch(Run::memory(-kept(layer), layer.layer->backward_peak * scale_));
+
+  // The head's gradient of a tied matrix waits through all of backward for the embedding's.
+  if (&layer == rank_.model().layers().back() && job.recipe.peft == PeftMethod::none) {
+    tied_gradient_ = Bytes{job.workload.tied_parameters * bytes_of(job.recipe.weights)};
+    rank_.allocate(tied_gradient_);
+  }
+}
+
+void Autograd::begin_backward(const LayerCost& layer) {
+  restore(layer);
+  rank_.launch(layer.recompute);
+}
+
+void Autograd::accumulate(const Cost& cost) {
+  if (pass_.first) {
+    rank_.allocate(cost.gradients);
+  } else {
+    rank_.elementwise(3 * cost.gradients, cost.trainable_tensors);
+  }
+}
+
+void Autograd::finish() { rank_.release(tied_gradient_); }
+
+void begin_pass(Rank& rank, const Pass& pass) {
+  rank.begin(pass);
+  feed(rank);
+  if (rank.job().habits.walks_modules) {
+    rank.python(rank.model().total().module_calls * rank.parameters().trainer_walk);
+  }
+}
+
+}  // namespace stepsim::sim

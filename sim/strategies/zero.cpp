@@ -1,0 +1,122 @@
+// DeepSpeed below stage 3 (deepspeed/runtime/zero/stage_1_and_2.py). Weights are whole on each
+// rank.
+//
+// Despite their names, stages 1 and 2 all-reduce each bucket and keep a slice of it. Stage 2 does
+// so in every pass, and frees the gradients. Without overlap_comm the all-reduce blocks the compute
+// stream; with it, one bucket is in flight while the next fills. The new weights are gathered with
+// nothing beside them.
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "sim/strategies/autograd.hpp"
+#include "sim/strategies/deepspeed.hpp"
+#include "sim/strategies/strategies.hpp"
+
+namespace stepsim::sim {
+namespace {
+
+class Zero {
+ public:
+  explicit Zero(Rank& rank)
+      : rank_(rank),
+        job_(rank.job()),
+        training_(job_.training()),
+        model_(rank.model().total()),
+        sharded_(training_.strategy != Strategy::zero0),
+        frees_gradients_(sharded_ && training_.strategy != Strategy::zero1),
+        overlaps_(sharded_ && training_.overlap_comm == true),
+        shards_(sharded_ ? training_.shard_group.value_or(job_.gpus()) : 1),
+        bucket_elements_(training_.bucket_size->value() / job_.reduce_bytes()),
+        partition_(rank, shards_, model_.trainable) {}
+
+  void run() {
+    rank_.holdings.weights = model_.stored * (job_.has_reference_weights() ? 2 : 1);
+    for (const Pass& pass : rank_.step().passes()) {
+      begin_pass(rank_, pass);
+      Autograd autograd(rank_, pass);
+      autograd.forward_all();
+      backward(autograd, pass);
+    }
+    rank_.release(held_);
+    partition_.update();
+    rank_.wait(
+        rank_.collective({{shards_}, CollectiveOp::all_gather, model_.gradients}, rank_.record()));
+  }
+
+ private:
+  void backward(Autograd& autograd, const Pass& pass) {
+    rank_.begin("backward");
+    const bool syncs = pass.last || frees_gradients_ || training_.sync_every_pass == true;
+    const Bytes buffers =
+        sharded_ && syncs ? std::min(*training_.bucket_size, model_.gradients) * (overlaps_ ? 2 : 1)
+                          : Bytes{};
+    rank_.allocate(buffers);
+    Cost bucket;
+    for (const LayerCost* layer : rank_.model().layers() | std::views::reverse) {
+      autograd.begin_backward(*layer);
+      for (const Cost& segment : layer->segments | std::views::reverse) {
+        rank_.launch(segment.backward);
+        if (segment.trainable == 0) continue;
+        if (!frees_gradients_) {
+          autograd.accumulate(segment);
+          if (pass.first) held_ += segment.gradients;
+        }
+        if (!syncs) continue;
+        if (sharded_ && bucket.trainable + segment.trainable > bucket_elements_)
+          reduce(bucket, pass);
+        if (sharded_)
+          rank_.python(segment.trainable_tensors * rank_.parameters().zero_gradient_hook);
+        rank_.elementwise(2 * segment.gradients, segment.trainable_tensors);
+        bucket.trainable += segment.trainable;
+        bucket.gradients += segment.gradients;
+      }
+    }
+    autograd.finish();
+    reduce(bucket, pass);
+    rank_.wait(in_flight_);
+    rank_.release(buffers);
+  }
+
+  void reduce(Cost& bucket, const Pass& pass) {
+    if (bucket.trainable == 0) return;
+    const Bytes bytes{bucket.trainable * job_.reduce_bytes()};
+    rank_.wait(in_flight_);
+    // Divides by the number of ranks, flattens the slices, and copies the result back.
+    rank_.elementwise(2 * bucket.gradients + 2 * bytes + 2 * bucket.gradients / shards_, 3);
+    rank_.use_briefly(std::min(bytes, *training_.bucket_size));
+    const double calls = std::max(1.0, bucket.trainable / bucket_elements_);
+    in_flight_ =
+        rank_.collective({{job_.gpus()}, CollectiveOp::all_reduce, bytes, calls}, rank_.record());
+    if (frees_gradients_ || (sharded_ && pass.last)) {
+      in_flight_ =
+          partition_.store(bucket.gradients, pass, frees_gradients_ && !pass.first, in_flight_);
+    }
+    if (frees_gradients_ && pass.first && !partition_.offloaded()) {
+      rank_.allocate(bucket.gradients / shards_);
+      held_ += bucket.gradients / shards_;
+    }
+    if (!overlaps_) rank_.wait(std::exchange(in_flight_, no_id));
+    bucket = {};
+  }
+
+  Rank& rank_;
+  const Job& job_;
+  const Training& training_;
+  const Cost& model_;
+  bool sharded_;
+  bool frees_gradients_;
+  bool overlaps_;
+  int shards_;
+  double bucket_elements_;
+  ZeroPartition partition_;
+  Bytes held_;  ///< 16-bit gradients, until the update has made its own copy.
+  TaskId in_flight_ = no_id;
+};
+
+}  // namespace
+
+void run_zero(Rank& rank) { Zero(rank).run(); }
+
+}  // namespace stepsim::sim
