@@ -72,6 +72,9 @@ struct Segment {
 enum class LayerRole { stem, block, head };
 
 /// All sizes are for one micro-batch. They leave out weights and the weights' gradients.
+///
+/// A tensor between two layers belongs to the second: `kept` and `forward_peak` count the layer's
+/// input, and `kept` never counts its output.
 struct Layer {
   std::string_view name;
   LayerRole role = LayerRole::block;
@@ -82,6 +85,8 @@ struct Layer {
   Bytes forward_peak;   ///< The most that forward holds, above what was held before it.
   Bytes backward_peak;  ///< The most that recomputation and backward hold, above `kept`.
   Bytes output;  ///< Handed to the next layer. Of the head: what the model returns, logits too.
+  Bytes
+      cached;  ///< Weight casts outside `kept` that autocast holds until the model's forward ends.
 };
 
 /// One pass of a model over one micro-batch, in the order of forward.

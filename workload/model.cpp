@@ -1,0 +1,188 @@
+#include "workload/model.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "core/error.hpp"
+#include "core/spelling.hpp"
+#include "workload/families/families.hpp"
+#include "workload/families/llama.hpp"
+
+namespace stepsim::workload {
+namespace {
+
+struct Family {
+  std::string_view type;
+  void (*trace)(Tape&, const Config&);
+  ModelInputs inputs;             ///< Before the config is read.
+  std::string_view telltale_key;  ///< A config of an unknown type that has it is likely akin.
+};
+
+template <Llama (*read)(const Config&)>
+void like_llama(Tape& tape, const Config& config) {
+  trace_llama(tape, read(config));
+}
+
+constexpr ModelInputs text(int length) { return {.max_seq_len = length}; }
+constexpr ModelInputs sparse(int length) { return {.max_seq_len = length, .has_experts = true}; }
+constexpr ModelInputs convolutional(int side) {
+  return {.modality = Modality::image,
+          .image_size = side,
+          .has_attention = false,
+          .has_convolutions = true};
+}
+constexpr ModelInputs with_images(int length) {
+  return {.modality = Modality::text_and_image, .max_seq_len = length, .image_pixels = 448 * 448};
+}
+
+/// The more telling a family's key, the earlier it comes.
+constexpr auto families = std::to_array<Family>({
+    {"qwen2_5_vl", trace_qwen2_5_vl, with_images(32768), "vision_config.out_hidden_size"},
+    {"qwen2_vl", trace_qwen2_vl, with_images(32768), "vision_config.embed_dim"},
+    {"llava", trace_llava, with_images(2048), "vision_config.patch_size"},
+    {"deepseek_v3", trace_deepseek_v3, sparse(4096), "kv_lora_rank"},
+    {"qwen2_moe", like_llama<read_qwen2_moe>, sparse(32768), "shared_expert_intermediate_size"},
+    {"qwen3_moe", like_llama<read_qwen3_moe>, sparse(32768), "moe_intermediate_size"},
+    {"mixtral", like_llama<read_mixtral>, sparse(131072), "num_experts_per_tok"},
+    {"chatglm", trace_chatglm, text(2048), "padded_vocab_size"},
+    {"gemma2", like_llama<read_gemma2>, text(8192), "query_pre_attn_scalar"},
+    {"t5", trace_t5, {.modality = Modality::text_to_text, .max_seq_len = 512}, "d_ff"},
+    {"gpt2", trace_gpt2, text(1024), "n_embd"},
+    {"gpt_neox", trace_gpt_neox, text(2048), "use_parallel_residual"},
+    {"opt", trace_opt, text(2048), "ffn_dim"},
+    {"falcon", trace_falcon, text(2048), "parallel_attn"},
+    {"resnet", trace_resnet, convolutional(0), "layer_type"},
+    {"convnext", trace_convnext, convolutional(224), "depths"},
+    {"vit", trace_vit, {.modality = Modality::image, .image_size = 224}, "patch_size"},
+    {"bert", trace_bert, text(512), "attention_probs_dropout_prob"},
+    {"llama", like_llama<read_llama>, text(2048), "intermediate_size"},
+    {"bloom", trace_bloom, {.has_fused_attention = false}},
+    {"gemma", like_llama<read_gemma>, text(8192)},
+    {"gemma3_text", like_llama<read_gemma3_text>, text(131072)},
+    {"glm", like_llama<read_glm>, text(131072)},
+    {"glm4", like_llama<read_glm4>, text(131072)},
+    {"mistral", like_llama<read_mistral>, text(131072)},
+    {"phi", trace_phi, text(2048)},
+    {"phi3", like_llama<read_phi3>, text(4096)},
+    {"qwen2", like_llama<read_qwen2>, text(32768)},
+    {"qwen3", like_llama<read_qwen3>, text(32768)},
+    {"roberta", trace_roberta, text(512)},
+    {"xlm-roberta", trace_roberta, text(512)},
+});
+
+/// By the config's keys. Where those say only "a decoder", or nothing, by the name.
+std::string nearest_type(const Config& config, std::string_view type) {
+  const auto* by_keys = std::ranges::find_if(families, [&](const Family& family) {
+    return !family.telltale_key.empty() && config.has(family.telltale_key);
+  });
+  if (by_keys != families.end() && by_keys->type != "llama") return std::string{by_keys->type};
+  if (std::string slip = nearest_spelling(type, model_types()); !slip.empty()) return slip;
+  std::string_view longest;
+  for (const Family& family : families) {
+    if (type.find(family.type) != std::string_view::npos && family.type.size() > longest.size())
+      longest = family.type;
+  }
+  return std::string{longest.empty() ? "llama" : longest};
+}
+
+const Family& family_of(const Config& config) {
+  const std::string_view type = config.text("model_type", {});
+  const auto* found = std::ranges::find_if(families, [&](const Family& family) {
+    return std::ranges::equal(type, family.type, {},
+                              [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; });
+  });
+  if (found != families.end()) return *found;
+  config.refuse("model_type",
+                type.empty() ? "the config doesn't give its model type"
+                             : fmt::format("unknown model type \"{}\"", type),
+                fmt::format("the nearest family is {0}; to use it as an approximation, add --set "
+                            "model.model_type={0} "
+                            "(known types: {1})",
+                            nearest_type(config, type), fmt::join(model_types(), ", ")));
+}
+
+void require_positive(int value, const char* key) {
+  if (value < 1)
+    throw InputError(key, fmt::format("this model can't run with {}", value), "give 1 or more");
+}
+
+void check_recipe(const Recipe& recipe, Modality modality) {
+  require_positive(recipe.batch, "training.micro_batch");
+  if (modality == Modality::image) {
+    require_positive(recipe.image_size, "training.image_size");
+  } else {
+    require_positive(recipe.seq_len, "training.seq_len");
+  }
+  if (modality == Modality::text_to_text)
+    require_positive(recipe.target_len, "training.target_len");
+  if (recipe.peft == PeftMethod::lora) require_positive(recipe.lora_rank, "training.peft.rank");
+  if (recipe.peft == PeftMethod::prefix)
+    require_positive(recipe.prefix_length, "training.peft.length");
+  if (recipe.quantization != Quantization::none && recipe.peft == PeftMethod::none) {
+    throw InputError(
+        "training.quantization", "quantized weights can't be trained",
+        "train adapters on them with training.peft.method=lora, or drop the quantization");
+  }
+}
+
+}  // namespace
+
+ModelInputs inputs_of(const ModelConfig& model) {
+  const Config config{model};
+  const Family& family = family_of(config);
+  ModelInputs inputs = family.inputs;
+  if (inputs.modality == Modality::image) {
+    inputs.image_size = static_cast<int>(config.size("image_size", inputs.image_size));
+    return inputs;
+  }
+
+  const std::string_view limit =
+      config.first_of({"text_config.max_position_embeddings", "n_positions",
+                       "max_position_embeddings", "seq_length", "max_sequence_length"});
+  inputs.max_seq_len = static_cast<int>(config.size(limit, inputs.max_seq_len));
+  // RoBERTa's positions start after the padding index.
+  if (family.trace == trace_roberta) inputs.max_seq_len = std::max(1, inputs.max_seq_len - 2);
+  if (family.trace == trace_chatglm) inputs.has_fused_attention = !is_first_chatglm(config);
+  if (family.trace == trace_llava) {
+    const double side = llava_image_side(config);
+    inputs.image_pixels = static_cast<int>(std::min(side * side, 1e9));
+  }
+  return inputs;
+}
+
+Workload build(const ModelConfig& model, const Recipe& recipe, std::vector<std::string>& notes) {
+  const Config config{model};
+  const Family& family = family_of(config);
+  check_recipe(recipe, family.inputs.modality);
+
+  Tape tape{recipe};
+  family.trace(tape, config);
+  tape.lora_targets().check(notes);
+  if (tape.workload().size.trainable_parameters == 0) {
+    throw InputError("training.peft.method", "this model has nothing that the method could train",
+                     "train all of its weights: leave out training.peft");
+  }
+  if (const auto classes = config.texts("architectures");
+      !classes.empty() && classes.front().ends_with("Model") &&
+      !classes.front().ends_with("LMHeadModel") && family.trace != trace_chatglm) {
+    notes.push_back(
+        fmt::format("{} has no head to train with, so its type's usual head is assumed; "
+                    "model.architectures picks another.",
+                    classes.front()));
+  }
+  return std::move(tape.workload());
+}
+
+std::vector<std::string_view> model_types() {
+  std::vector<std::string_view> types;
+  types.reserve(families.size());
+  for (const Family& family : families) types.push_back(family.type);
+  std::ranges::sort(types);
+  return types;
+}
+
+}  // namespace stepsim::workload
