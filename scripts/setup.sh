@@ -10,6 +10,7 @@ venv=$build/venv
 # package at Debian and at conda-forge. An optional one is never a reason to stop or to use conda.
 packages="
 stepsim  required  program  c++                             g++                 cxx-compiler
+stepsim  required  program  ar                              binutils            binutils
 stepsim  required  program  cmake                           cmake               cmake
 stepsim  required  program  ninja                           ninja-build         ninja
 stepsim  optional  program  ccache                          ccache              ccache

@@ -24,6 +24,7 @@ STAND_INS = {
         else
           touch "$4/build.ninja"
         fi""",
+    "ar": "",
     "ninja": "",
     "ccache": "",
     "ctest": "",
