@@ -37,7 +37,7 @@ use_conda_if_created() {
   [[ -e $conda_prefix/complete ]] || return 0
   export PATH=$conda_prefix/bin:$PATH CMAKE_PREFIX_PATH=$conda_prefix CXX=$conda_prefix/bin/c++
   export CPLUS_INCLUDE_PATH=$conda_prefix/include
-  cmake_options=(-DCMAKE_DISABLE_FIND_PACKAGE_SimGrid=ON)
+  cmake_options=(--no-warn-unused-cli -DCMAKE_DISABLE_FIND_PACKAGE_SimGrid=ON)
 }
 
 # Prints those of the headers that the compiler finds.
