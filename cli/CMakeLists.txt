@@ -6,8 +6,5 @@ add_executable(stepsim ${sources})
 target_link_libraries(stepsim PRIVATE stepsim_sim stepsim_formats stepsim_report fmt::fmt CLI11::CLI11 TBB::tbb)
 set_target_properties(stepsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 stepsim_warnings(stepsim)
-
-# Optimising CLI11 takes longer than the rest of the program, for code that runs once.
 set_source_files_properties(command_line.cpp PROPERTIES
-  COMPILE_OPTIONS -O0
   COMPILE_DEFINITIONS STEPSIM_VERSION="${PROJECT_VERSION}")

@@ -47,7 +47,7 @@ std::vector<ShortFlag> short_flags(std::string_view section) {
   for (const Row& row : rows) {
     if (!row.key.starts_with(section)) continue;
     const report::KeyEntry& key = *std::ranges::find(keys, row.key, &report::KeyEntry::name);
-    const bool has_choices = key.values.find(',') != std::string::npos;
+    const bool has_choices = key.name != "model" && key.values.find(',') != std::string::npos;
     flags.push_back({row.name, key.name, row.placeholder, has_choices ? key.values : key.help});
   }
   return flags;

@@ -73,10 +73,9 @@ std::size_t Field::choice(std::span<const std::string_view> choices) const {
         (choices[index] == "none" && (wanted == "no" || wanted == "off")))
       return index;
   }
-  const std::string all = "one of: " + joined(choices, ", ");
+  const std::string all = "the values are " + joined(choices, ", ");
   const std::string near = node.text() ? suggestion(typed, choices, "") : "";
-  refuse(node.description() + " is not a known value",
-         near.empty() ? "write " + all : near + " It is " + all);
+  refuse(node.description() + " is not a known value", near.empty() ? all : near + "\n  " + all);
 }
 
 std::string squashed(std::string_view text) {

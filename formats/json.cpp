@@ -13,24 +13,34 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+/// The length of the string or comment that `rest` starts with, or zero.
+std::size_t string_or_comment(std::string_view rest) {
+  std::size_t end = 0;
+  if (rest.starts_with("//")) end = rest.find('\n');
+  if (rest.starts_with("/*")) end = rest.find("*/");
+  if (rest.starts_with('"')) {
+    for (end = 1; end < rest.size() && rest[end] != '"';) end += rest[end] == '\\' ? 2 : 1;
+    ++end;
+  }
+  return std::min(end, rest.size());
+}
+
 /// Python's json module writes these words bare, and real config.json files hold them.
 std::string with_special_numbers_quoted(std::string_view text) {
+  if (text.find("NaN") == text.npos && text.find("Infinity") == text.npos) return std::string(text);
   std::string out;
   out.reserve(text.size());
-  bool in_string = false;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '"') in_string = !in_string;
-    if (in_string && text[i] == '\\' && i + 1 < text.size()) out += text[i++];
-    std::string_view special;
+  while (!text.empty()) {
+    std::size_t special = 0;
     for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
-      if (!in_string && text.substr(i).starts_with(word)) special = word;
+      if (text.starts_with(word)) special = word.size();
     }
-    if (special.empty()) {
-      out += text[i];
-    } else {
-      out.append("\"").append(special).append("\"");
-      i += special.size() - 1;
-    }
+    const std::string_view piece =
+        text.substr(0, std::max<std::size_t>({1, special, string_or_comment(text)}));
+    if (special > 0) out += '"';
+    out += piece;
+    if (special > 0) out += '"';
+    text.remove_prefix(piece.size());
   }
   return out;
 }

@@ -87,9 +87,8 @@ std::string advice_on_unknown_key(std::string_view name) {
   const std::string_view prefix = name.substr(0, name.size() - part.size());
   const std::string_view section = prefix.substr(0, prefix.empty() ? 0 : prefix.size() - 1);
 
-  if (name == "model_type" || name == "architectures") {
-    return "this looks like a model's config.json: give it with --model";
-  }
+  if (name.find_first_of(":=") != std::string_view::npos)
+    return "write \"key: value\", with a space after the colon";
   for (const auto& [habit, key] : habits) {
     if (part == habit) return meant(key);
   }

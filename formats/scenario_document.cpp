@@ -27,6 +27,10 @@ std::string declared_name(std::string_view typed) {
 
 const Node& preset_cluster(const Field& name) {
   const Catalog::Row* row = machine_catalog().find(name.name());
+  if (!row && gpu_catalog().find(name.name())) {
+    name.refuse(quote(name.name()) + " is a GPU, not a machine",
+                "give it with --gpu, or as cluster.gpu");
+  }
   if (!row) machine_catalog().refuse(name);
   return *row->value.find("cluster");
 }
@@ -53,6 +57,10 @@ ScenarioDocument::ScenarioDocument(const Node& root) {
         "a scenario is a set of keys, not " + root.description(),
         "it starts with lines such as \"model: gpt2\" and \"cluster: {gpu: rtx-4090}\"");
   }
+  if (root.find("model_type") && !root.find("model") && !root.find("cluster")) {
+    Field{root}.refuse("this is a model's config.json, not a scenario",
+                       "give it with --model, or under the key \"model\"");
+  }
   Values values;
   collect("", root, values);
   merge(values);
@@ -77,6 +85,9 @@ void ScenarioDocument::collect(const std::string& key, const Node& value, Values
     }
   } else if (value.is_null()) {
     into.emplace(key, value);
+  } else if (value.text() && value.text()->find_first_of(":=") != std::string::npos) {
+    field.refuse("holds keys, not " + value.description(),
+                 "write \"key: value\", with a space after the colon");
   } else if (key == "cluster" && value.text()) {
     Values preset;
     collect(key, preset_cluster(field), preset);
@@ -252,7 +263,7 @@ InputError ScenarioDocument::located(const InputError& error) const {
     if (const auto found = values_.find(key); found != values_.end())
       return error.at(found->second.place.text());
     if (const auto found = sections_.find(key); found != sections_.end()) {
-      return error.at(key.empty() ? Place{found->second.source}.text() : found->second.text());
+      return error.at(found->second.text());
     }
     if (key.empty()) return error;
   }

@@ -76,10 +76,12 @@ void TreeBuilder::grow(std::size_t bytes, int depth, int line) {
     throw InputError("", "the input is over 64 MB with its aliases expanded",
                      "use fewer aliases, or split it into several files", place(line).text());
   }
-  if (std::ssize(open_) + depth > deepest_input) {
-    throw InputError("", fmt::format("the input is nested over {} levels deep", deepest_input),
-                     "a scenario needs only a few; is this the right file?", place(line).text());
-  }
+  if (std::ssize(open_) + depth > deepest_input) refuse_depth(line);
+}
+
+void TreeBuilder::refuse_depth(int line) const {
+  throw InputError("", fmt::format("the input is nested over {} levels deep", deepest_input),
+                   "a scenario needs only a few; is this the right file?", place(line).text());
 }
 
 void TreeBuilder::attach(Node value, int depth, int line) {

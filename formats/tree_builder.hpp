@@ -34,6 +34,7 @@ class TreeBuilder {
   void open_list(int line) { open(false, line); }
   void open_map(int line) { open(true, line); }
   Subtree close();
+  [[noreturn]] void refuse_depth(int line) const;
 
   [[nodiscard]] const Node& root() const { return root_; }
 

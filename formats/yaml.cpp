@@ -83,18 +83,32 @@ class Events final : public YAML::EventHandler {
   std::map<YAML::anchor_t, TreeBuilder::Subtree> anchored_;
 };
 
+/// yaml-cpp scans to the end of a bracket before it reports the start, at 300 bytes a character.
+/// This count is blind to quotes and comments, so it acts only far beyond the limit.
+void refuse_endless_brackets(std::string_view text, const TreeBuilder& tree) {
+  int open = 0;
+  int line = 1;
+  for (const char letter : text) {
+    if (letter == '\n') ++line;
+    if ((letter == ']' || letter == '}') && open > 0) --open;
+    if ((letter == '[' || letter == '{') && ++open > 100 * deepest_input) tree.refuse_depth(line);
+  }
+}
+
 }  // namespace
 
 Node parse_yaml(const std::string& text, const Place& start) {
   Events first(start);
+  refuse_endless_brackets(text, first.tree());
   try {
     std::istringstream stream(text);
     YAML::Parser parser(stream);
     parser.HandleNextDocument(first);
     Events second(start);
     if (parser.HandleNextDocument(second) && (!second.tree().root().is_null() || parser)) {
-      throw InputError("", "a second YAML document starts here",
-                       "for several scenarios, write a list", second.tree().root().place.text());
+      throw InputError("", "more follows the end of the YAML document",
+                       "remove it; for several scenarios, write a list",
+                       second.tree().root().place.text());
     }
   } catch (const YAML::Exception& error) {
     throw InputError(
