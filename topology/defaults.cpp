@@ -78,11 +78,7 @@ void complete_peers(Cluster& cluster) {
   if (nvlink == NvlinkKind::mesh && gpus > 8) nvlink = NvlinkKind::nvswitch;
   cluster.nvlink.assume({nvlink});
   cluster.p2p.assume(alike && !any_geforce(cluster));
-
-  // Boards before Hopper put two GPUs on a switch, and so must servers with 48 lanes a socket.
-  const bool switched = on_board(gpu) ? gpu.architecture < Architecture::hopper
-                                      : gpu.pcie_generation <= 3 && gpus > 4;
-  cluster.gpus_per_pcie_switch.assume(switched ? 2 : 1);
+  cluster.gpus_per_pcie_switch.assume(1);
 }
 
 Seconds usual_latency(NetworkKind kind) {

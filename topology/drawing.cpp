@@ -4,8 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include <string_view>
-#include <vector>
+#include <cstddef>
 
 #include "topology/node.hpp"
 
@@ -17,7 +16,7 @@ constexpr std::size_t longest_gpu_name = 24;
 
 std::string speed(BytesPerSecond rate) {
   const double gigabytes = rate / gigabyte_per_second;
-  return fmt::format("{:.{}f} GB/s", gigabytes, gigabytes < 100 ? 1 : 0);
+  return fmt::format("{:.{}g} GB/s", gigabytes, gigabytes < 999 ? 3 : 6);
 }
 
 std::string port(const Network& network) {

@@ -58,6 +58,8 @@ class Tuner {
   }
 
  private:
+  [[nodiscard]] bool nvlink_only() const { return local_.all_nvlink() && local_.nodes == 1; }
+
   /// LL128 relies on 128-byte stores that arrive whole, which only NVLink and GPUDirect promise.
   [[nodiscard]] bool allows(const Protocol& protocol) const {
     return protocol.kind != ProtocolKind::ll128 ||
@@ -75,9 +77,9 @@ class Tuner {
   }
 
   [[nodiscard]] Seconds latency(const nccl::Latencies& table, Hops hops) const {
-    const double local_hop =
-        std::lerp(parameters_.pcie_hop_scale * table.pcie_hop,
-                  parameters_.nvlink_hop_scale * table.nvlink_hop, local_.nvlink_hops);
+    const double pcie_hop = parameters_.pcie_hop_scale * table.pcie_hop;
+    const double nvlink_hop = std::min(pcie_hop, parameters_.nvlink_hop_scale * table.nvlink_hop);
+    const double local_hop = std::lerp(pcie_hop, nvlink_hop, local_.nvlink_hops);
     const Seconds in_nodes =
         (parameters_.start_scale * table.start + hops.local * local_hop) * table_unit();
     if (hops.network == 0) return in_nodes;
@@ -95,11 +97,12 @@ class Tuner {
 
   /// What a GPU's channels get through, sent or not. Only NVLink is quick enough for it to show.
   [[nodiscard]] BytesPerSecond kernel_rate() const {
-    if (!local_.all_nvlink() || local_.nodes > 1) return unlimited;
+    if (!nvlink_only()) return unlimited;
     return nvlink_rings(local_) * parameters_.ring_kernel_rate * gigabyte_per_second;
   }
 
-  [[nodiscard]] double ring_fill() const { return local_.all_nvlink() ? parameters_.ring_fill : 0; }
+  /// NVLink's many channels get few chunks each. The few of PCIe or a network stay full.
+  [[nodiscard]] double ring_fill() const { return nvlink_only() ? parameters_.ring_fill : 0; }
 
   [[nodiscard]] Hops lap_hops(double laps) const {
     return {laps * (ranks_ - local_.nodes), laps * (local_.nodes - 1)};

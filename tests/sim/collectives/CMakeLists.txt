@@ -1,0 +1,1 @@
+stepsim_tests(collectives USES sim formats)

@@ -1,0 +1,1 @@
+stepsim_tests(topology USES topology formats)
