@@ -132,7 +132,8 @@ class Tuner {
     for (const Protocol& protocol : nccl::protocols) {
       if (!allows(protocol)) continue;
       all_.push_back({Algorithm::tree, latency(protocol.tree, hops), 1, protocol.tree_efficiency,
-                      protocol_ceiling(protocol) / 2, parameters_.tree_fill});
+                      protocol_ceiling(protocol) / 2, parameters_.tree_fill,
+                      hops.local + hops.network});
     }
   }
 
@@ -144,7 +145,8 @@ class Tuner {
     const Seconds in_switch = parameters_.nvlink_hop_scale * nccl::nvls_latency * table_unit();
     all_.push_back({Algorithm::nvls,
                     in_switch + latency(nccl::protocols.back().tree, {0, tree_network_hops()}), 1,
-                    1, unlimited, local_.nodes > 1 ? parameters_.tree_fill : ring_fill()});
+                    1, unlimited, local_.nodes > 1 ? parameters_.tree_fill : ring_fill(),
+                    1 + tree_network_hops()});
   }
 
   /// Sends and receives, all posted at once. They have no LL128.

@@ -15,12 +15,13 @@
 namespace stepsim::sim {
 namespace {
 
-/// A candidate on its route: time = latency + fill sqrt(bytes) + pace bytes.
+/// A candidate on its route: the transfer takes `pace` a byte, and filling `fill` a root of bytes.
 struct Curve {
   int route = 0;
   double amount_per_byte = 0;
   Seconds latency;
   Seconds fill;
+  double most_fill = 0;
   Seconds pace;
 };
 
@@ -58,7 +59,8 @@ struct Communicator::State {
       const Seconds pace = Bytes{each.wire_bytes} / std::min(each.efficiency * rate, each.ceiling);
       const Seconds fill{each.fill * std::sqrt(each.latency.value() * pace.value())};
       // What a protocol wastes is counted as more bytes, so that all protocols share one route.
-      result.push_back({index, pace.value() * rate.value(), each.latency, fill, pace});
+      result.push_back(
+          {index, pace.value() * rate.value(), each.latency, fill, each.most_fill, pace});
     }
     return result;
   }
@@ -91,8 +93,9 @@ CollectiveFlow Communicator::flow(CollectiveOp op, Bytes bytes) {
   CollectiveFlow best;
   Seconds least{std::numeric_limits<double>::infinity()};
   for (const Curve& curve : curves) {
-    const Seconds latency = curve.latency + curve.fill * root;
-    if (const Seconds time = latency + curve.pace * bytes.value(); time < least) {
+    const Seconds transfer = curve.pace * bytes.value();
+    const Seconds latency = curve.latency + std::min(curve.fill * root, curve.most_fill * transfer);
+    if (const Seconds time = latency + transfer; time < least) {
       least = time;
       best = {latency, curve.amount_per_byte * bytes, curve.route};
     }
