@@ -74,8 +74,12 @@ constexpr auto families = std::to_array<Family>({
     {"xlm-roberta", trace_roberta, text(512)},
 });
 
-/// By the config's keys. Where those say only "a decoder", or nothing, by the name.
+/// The language model inside it, else by its keys. Where those say little, by its name.
 std::string nearest_type(const Config& config, std::string_view type) {
+  const std::string_view inner = config.text("text_config.model_type", {});
+  const bool known_inner = std::ranges::find(families, inner, &Family::type) != families.end();
+  if (known_inner && !type.starts_with("llava")) return std::string{inner};
+
   const auto* by_keys = std::ranges::find_if(families, [&](const Family& family) {
     return !family.telltale_key.empty() && config.has(family.telltale_key);
   });
@@ -129,6 +133,25 @@ void check_recipe(const Recipe& recipe, Modality modality) {
   }
 }
 
+void note_assumptions(const Config& config, const Family& family, std::vector<std::string>& notes) {
+  const std::string_view depth =
+      config.first_of({"num_hidden_layers", "n_layer", "num_layers", "depths"});
+  if (!config.has(depth) && family.inputs.modality != Modality::text_and_image) {
+    notes.push_back(
+        fmt::format("The config gives no number of layers under a key that {} reads. "
+                    "Each size that it leaves out is that type's default.",
+                    family.type));
+  }
+  const std::vector<std::string> classes = config.texts("architectures");
+  if (classes.empty() || family.trace == trace_chatglm) return;
+  if (classes.front().ends_with("Model") && !classes.front().ends_with("LMHeadModel")) {
+    notes.push_back(
+        fmt::format("{} has no head to train with, so its type's usual head is assumed; "
+                    "model.architectures picks another.",
+                    classes.front()));
+  }
+}
+
 }  // namespace
 
 ModelInputs inputs_of(const ModelConfig& model) {
@@ -155,9 +178,13 @@ ModelInputs inputs_of(const ModelConfig& model) {
 }
 
 Workload build(const ModelConfig& model, const Recipe& recipe, std::vector<std::string>& notes) {
-  const Config config{model};
-  const Family& family = family_of(config);
+  const Config whole{model};
+  const Family& family = family_of(whole);
   check_recipe(recipe, family.inputs.modality);
+  const Config inner = whole.nested("text_config");
+  const bool only_inner = family.inputs.modality == Modality::text && !inner.empty();
+  if (only_inner) notes.emplace_back("Only the language model in text_config is simulated.");
+  const Config& config = only_inner ? inner : whole;
 
   Tape tape{recipe};
   family.trace(tape, config);
@@ -166,14 +193,7 @@ Workload build(const ModelConfig& model, const Recipe& recipe, std::vector<std::
     throw InputError("training.peft.method", "this model has nothing that the method could train",
                      "train all of its weights: leave out training.peft");
   }
-  if (const auto classes = config.texts("architectures");
-      !classes.empty() && classes.front().ends_with("Model") &&
-      !classes.front().ends_with("LMHeadModel") && family.trace != trace_chatglm) {
-    notes.push_back(
-        fmt::format("{} has no head to train with, so its type's usual head is assumed; "
-                    "model.architectures picks another.",
-                    classes.front()));
-  }
+  note_assumptions(config, family, notes);
   return std::move(tape.workload());
 }
 

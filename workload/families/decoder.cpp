@@ -3,6 +3,21 @@
 #include "workload/nn/loss.hpp"
 
 namespace stepsim::workload {
+namespace {
+
+/// Transformers numbers the positions and looks for packed sequences in ten tiny kernels. For
+/// eager attention ten more build the causal mask.
+void positions_and_mask(Tape& tape) {
+  const Recipe& recipe = tape.recipe();
+  if (tape.fusion().pointwise) return;
+  const double length = recipe.seq_len;
+  tape.run({.name = "arange", .count = recipe.fused_attention ? 10.0 : 19.0}, {},
+           {length, 1, DType::int64});
+  if (!recipe.fused_attention)
+    tape.strided("where", {}, {recipe.batch * length, length, recipe.weights});
+}
+
+}  // namespace
 
 Decoder with_ends(const Config& config, Decoder decoder) {
   decoder.vocabulary = config.size("vocab_size", decoder.vocabulary);
@@ -23,6 +38,7 @@ Tensor embed_tokens(Tape& tape, std::string_view name, const Decoder& decoder,
                     double key_value_width) {
   tape.workload().width = decoder.width;
   prefix_encoder(tape, decoder.layers, key_value_width);
+  positions_and_mask(tape);
   const bool lent = decoder.tied && decoder.head == Head::language_model;
   return as_model_input(
       tape, embedding(tape, {name, decoder.vocabulary, decoder.width, lent}, token_batch(tape)));

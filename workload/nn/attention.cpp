@@ -169,7 +169,8 @@ Tensor attend(Tape& tape, const Attention& attention, Tensor query, Tensor key, 
   const bool eager_copies = eager && !tape.fusion().pointwise;
   if (eager_copies || (attention.rotary_share > 0 && !tape.fusion().norm)) {
     query = copy_in_backward(tape, query);
-    key = copy_in_backward(tape, key);
+    // A fused projection's `cat` reads the keys' gradient as it lies.
+    if (key.contiguous) key = copy_in_backward(tape, key);
   }
   if (eager_copies) value = copy_in_backward(tape, value);
 
@@ -184,7 +185,10 @@ Tensor attend(Tape& tape, const Attention& attention, Tensor query, Tensor key, 
   if (eager) return eager_attention(tape, attention, sizes, query, key, value);
   query = autocast_down(tape, query);
   key = autocast_down(tape, key);
-  return fused_attention(tape, attention, sizes, query, key, autocast_down(tape, value));
+  const Tensor y = fused_attention(tape, attention, sizes, query, key, autocast_down(tape, value));
+  // The result is laid out like the queries, whose heads a partial rotation has put outermost.
+  const bool partial = attention.rotary_share > 0 && attention.rotary_share < 1;
+  return partial && !tape.fusion().norm ? copy(tape, y) : y;
 }
 
 Tensor attend(Tape& tape, const Attention& attention, const Tensor& fused) {

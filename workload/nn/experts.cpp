@@ -67,7 +67,10 @@ Tensor routed_experts(Tape& tape, const Experts& experts, Activation activation,
   tape.strided("index_add_", {weighted, total.resized(rows, x.width)}, weighted);
   tape.in_place();
   const Tensor y = tape.derive(total, {weighted}, [&](const Tensor& grad) {
-    tape.pass_back(weighted, tape.strided("index_select", {grad.resized(rows, x.width)}, weighted));
+    // It saves its source, but only for the shape.
+    const Tensor source = looped ? weighted.resized(0, 0) : Tensor{};
+    tape.pass_back(weighted,
+                   tape.strided("index_select", {grad.resized(rows, x.width), source}, weighted));
   });
   tape.set_loop({});
   return y;

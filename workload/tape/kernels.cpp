@@ -115,7 +115,9 @@ void emit_kernels(Recording& recording, bool compiled, Layer& layer) {
   add_up_traffic(recording, recording.forward);
   add_up_traffic(recording, recording.backward);
   append(recording, recording.forward, &Segment::forward, layer);
-  append(recording, recording.forward, &Segment::recompute, layer);
+  if (std::ranges::any_of(recording.steps, &Step::runs_again)) {
+    append(recording, recording.forward, &Segment::recompute, layer);
+  }
   append(recording, recording.backward, &Segment::backward, layer);
 }
 

@@ -8,7 +8,7 @@ namespace stepsim::workload {
 
 Tape::Tape(const Recipe& recipe) : recipe_(recipe), fusion_(recipe.fusion), lora_targets_(recipe) {
   if (fusion_.compiled) fusion_.norm = fusion_.pointwise = fusion_.softmax = true;
-  constexpr int usual_steps = 320;
+  constexpr int usual_steps = 256;
   recording_.steps.reserve(usual_steps);
   recording_.buffers.reserve(usual_steps);
   recording_.accesses.reserve(std::size_t{3} * usual_steps);
