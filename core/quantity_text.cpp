@@ -75,7 +75,7 @@ std::string text_of(Seconds time) {
   constexpr double day = 86400;
   if (time.value() == 0) return "0 s";
   if (time.value() >= 3 * day) return number_text(time.value() / day) + " days";
-  return rounded(time.value(), time.value() < 120 ? Units(times) : Units(long_times));
+  return rounded(time.value(), time.value() < 600 ? Units(times) : Units(long_times));
 }
 
 std::string text_of(Bytes size) { return rounded(size.value(), binary_sizes); }

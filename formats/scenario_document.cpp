@@ -206,8 +206,7 @@ Scenario ScenarioDocument::scenario() const {
   scenario.model = std::make_shared<const ModelConfig>(
       read_model(find_model(values_.at("model")), under("model")));
   fill(keys_of(scenario), scenario.cluster);
-  if (!under("training.peft").empty())
-    require("training.peft.method", "add \"method: lora\" or \"method: prefix\"");
+
   return scenario;
 }
 

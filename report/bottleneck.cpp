@@ -65,7 +65,7 @@ std::string what_the_strategy_sends(const Training& training) {
   return "";
 }
 
-std::string what_travels(const Result& result) {
+std::string what_travels(const Result& result, Cause cause) {
   const Training& training = result.scenario.training;
   const int split = training.tensor_parallel.value_or(1) * training.context_parallel.value_or(1);
   const int stages = training.pipeline_parallel.value_or(1);
@@ -77,30 +77,31 @@ std::string what_travels(const Result& result) {
         "GPUs that split a layer exchange activations inside it, in every pass.");
   }
   if (stages > 1) sentences.emplace_back("Pipeline stages pass activations to each other.");
-  if (const auto what = offloaded(training.offload, false);
-      !what.empty() && result.bottleneck == Cause::pcie) {
+  if (const auto what = offloaded(training.offload, false); !what.empty() && cause == Cause::pcie) {
     sentences.push_back(
         fmt::format("Offloading {} adds copies to and from host memory.", joined(what, " and ")));
   }
   return joined(sentences, " ");
 }
 
-std::string link_text(const Result& result, const std::string& link) {
-  const Bytes moved = result.traffic[result.bottleneck];
+std::string link_text(const Result& result, Cause cause, const std::string& link) {
+  const Bytes moved = result.traffic[cause];
   const std::string amount =
       moved.value() > 0 ? fmt::format(": each GPU moves {} a step over it", text_of(moved)) : "";
-  return fmt::format("{} of the step is spent waiting for {}{}. {}",
-                     share(result, result.bottleneck), link, amount, what_travels(result));
+  return fmt::format("{} of the step is spent waiting for {}{}. {}", share(result, cause), link,
+                     amount, what_travels(result, cause));
 }
 
 std::string network_text(const Result& result) {
   const Network& network = result.scenario.cluster.network;
-  if (!network.speed.has_value()) return link_text(result, "the network between the nodes");
+  if (!network.speed.has_value())
+    return link_text(result, Cause::network, "the network between the nodes");
   const int nics = network.nics_per_node.value_or(1);
   return link_text(
-      result, fmt::format("the network between the nodes ({}{} {}{})",
-                          nics > 1 ? fmt::format("{} x ", nics) : "", bits_text(*network.speed),
-                          name_of(*network.kind), network.speed.assumed() ? ", assumed" : ""));
+      result, Cause::network,
+      fmt::format("the network between the nodes ({}{} {}{})",
+                  nics > 1 ? fmt::format("{} x ", nics) : "", bits_text(*network.speed),
+                  name_of(*network.kind), network.speed.assumed() ? ", assumed" : ""));
 }
 
 std::string pcie_text(const Result& result) {
@@ -108,17 +109,15 @@ std::string pcie_text(const Result& result) {
   const bool through_host =
       *cluster.gpus_per_node > 1 && cluster.p2p == false && cluster.nvlink == Nvlink{};
   return link_text(
-      result, through_host
-                  ? "PCIe (through host memory, as these GPUs cannot reach each other directly)"
-                  : "PCIe");
+      result, Cause::pcie,
+      through_host ? "PCIe (through host memory, as these GPUs cannot reach each other directly)"
+                   : "PCIe");
 }
 
 std::string compute_text(const Result& result) {
   const std::string text =
       fmt::format("The GPU's own work takes {} of the step", share(result, Cause::compute));
-  if (result.breakdown[Cause::compute] < 0.85 * result.step_time) {
-    return text + ". It is the largest part, but the GPU also waits, as listed above.";
-  }
+  if (result.breakdown[Cause::compute] < 0.9 * result.step_time) return text + '.';
   const bool alone = result.scenario.cluster.gpus() == 1;
   return text + (alone ? ", so only a faster GPU or less work for it would gain much."
                        : ", so faster links or a faster host would gain little.");
@@ -155,9 +154,9 @@ std::string storage_text(const Result& result) {
       text_of(result.traffic[Cause::storage]));
 }
 
-std::string cause_text(const Result& result) {
-  const std::string part = share(result, result.bottleneck);
-  switch (result.bottleneck) {
+std::string cause_text(const Result& result, Cause cause) {
+  const std::string part = share(result, cause);
+  switch (cause) {
     case Cause::compute:
       return compute_text(result);
     case Cause::launch:
@@ -167,7 +166,7 @@ std::string cause_text(const Result& result) {
              "GPU finishes it. A larger micro-batch costs no more Python time; a faster GPU would "
              "gain little.";
     case Cause::nvlink:
-      return link_text(result, "NVLink");
+      return link_text(result, cause, "NVLink");
     case Cause::pcie:
       return pcie_text(result);
     case Cause::network:
@@ -191,15 +190,25 @@ std::string cause_text(const Result& result) {
   return "";
 }
 
+Cause longest_wait(const Result& result) {
+  ByCause<Seconds> waits = result.breakdown;
+  waits[Cause::compute] = {};
+  return static_cast<Cause>(std::ranges::max_element(waits.values) - waits.values.begin());
+}
+
 }  // namespace
 
 std::string bottleneck_text(const Result& result) {
-  std::string text(trimmed(cause_text(result)));
-  const double idle = 1 - result.gpu_busy / result.step_time;
-  if (result.bottleneck != Cause::compute && idle >= 0.25) {
+  std::string text = cause_text(result, result.bottleneck);
+  if (result.bottleneck == Cause::compute) {
+    const Cause wait = longest_wait(result);
+    if (wait != Cause::compute && result.breakdown[wait] >= 0.05 * result.step_time) {
+      text += " Another " + cause_text(result, wait);
+    }
+  } else if (const double idle = 1 - result.gpu_busy / result.step_time; idle >= 0.25) {
     text += fmt::format(" The GPU has nothing to compute {} of the time.", percent_text(idle));
   }
-  return text;
+  return joined(split(text, " "), " ");  // A sentence that did not apply leaves a gap.
 }
 
 }  // namespace stepsim::report

@@ -27,6 +27,10 @@ std::string range_text(Range<T> range) {
   return low == high ? "" : fmt::format(" (likely {} to {})", low, high);
 }
 
+bool only_just_fits(const MemoryUse& memory) {
+  return memory.headroom() >= Bytes{0} && memory.headroom() < 0.01 * memory.capacity;
+}
+
 std::string answer(const Result& result) {
   const MemoryUse& memory = result.memory;
   const Data& data = result.scenario.data;
@@ -48,6 +52,10 @@ std::string answer(const Result& result) {
   if (memory.borderline()) {
     return fmt::format("A step takes {} on {}, but memory is borderline: it needs about {}.", time,
                        cluster, gpu);
+  }
+  if (only_just_fits(memory)) {
+    return fmt::format("A step takes {} on {}, and the job only just fits in the GPU's {}.", time,
+                       cluster, text_of(memory.capacity));
   }
   return fmt::format("A step takes {} on {}, and the job fits in {}.", time, cluster, gpu);
 }
@@ -77,6 +85,7 @@ std::string gpu_memory_text(const Result& result) {
   std::string verdict = result.fits_gpu
                             ? fmt::format("fits, with {} to spare", text_of(memory.headroom()))
                             : fmt::format("does not fit, by {}", text_of(-memory.headroom()));
+  if (only_just_fits(memory)) verdict = "only just fits";
   if (memory.borderline()) verdict = "borderline";
   return fmt::format("{}{} of {}: {}", text_of(memory.device), range_text(memory.range),
                      text_of(memory.capacity), verdict);

@@ -1,0 +1,142 @@
+"""What `stepsim simulate` takes and prints. Whether its numbers are right is tested with sim/."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+CONFIG = {"model_type": "gpt2", "n_layer": 12, "n_embd": 768, "n_head": 12, "vocab_size": 50257}
+JOB = {
+    "model": CONFIG,
+    "cluster": {"gpu": "rtx-3090", "gpus_per_node": 2},
+    "training": {"micro_batch": 4, "seq_len": 512},
+    "data": {"samples": 8000},
+}
+YAML = """\
+model: gpt2
+cluster:
+  gpu: RTX 3090
+  gpus_per_node: 2
+training: {micro_batch: 4, seq_len: 512}
+data: {samples: 8000}
+"""
+FLAGS = ["--gpu", "3090", "--gpus", 2, "--micro-batch", 4, "--seq-len", 512, "--samples", 8000]
+
+
+@pytest.fixture(scope="module")
+def result(stepsim):
+    return stepsim.json("simulate", "-", stdin=json.dumps(JOB))
+
+
+def test_the_result_has_the_keys_of_the_contract(result):
+    assert (result["format"], result["global_batch"], result["unmodelled"]) == (1, 8, [])
+    step = result["step_time_s"]
+    assert result["step_time_range_s"][0] <= step <= result["step_time_range_s"][1]
+    assert result["samples_per_s"] == pytest.approx(8 / step)
+    assert result["tokens_per_s"] == pytest.approx(8 * 512 / step)
+    assert result["epoch_time_s"] == pytest.approx(1000 * step)
+    assert sum(result["breakdown_s"].values()) == pytest.approx(step)
+    assert result["bottleneck"] in result["breakdown_s"]
+    assert result["fits"] is True
+    assert result["model"]["parameters"] == 124_439_808  # GPT-2 small, as Transformers counts it.
+
+    memory = result["memory"]
+    sizes = [memory[f"{kind}_bytes"] for kind in ("allocated", "reserved", "device", "host")]
+    counts = [*sizes, *memory["range_bytes"], memory["headroom_bytes"], *result["model"].values()]
+    assert {type(count) for count in counts} == {int}
+    assert memory["headroom_bytes"] == memory["capacity_bytes"] - memory["device_bytes"]
+
+
+def test_files_flags_and_standard_input_agree(stepsim, result, tmp_path):
+    (tmp_path / "my model").mkdir()
+    (tmp_path / "my model/config.json").write_text(json.dumps(CONFIG | {"limit": float("inf")}))
+    windows = YAML.replace("gpt2", "my model").replace("\n", "\r\n")
+    (tmp_path / "job.yaml").write_bytes(windows.encode("utf-8-sig"))
+
+    assert stepsim.json("simulate", tmp_path / "job.yaml") == result
+    assert stepsim.json("simulate", "-", stdin=YAML) == result
+    assert stepsim.json("simulate", "--model", tmp_path / "my model/config.json", *FLAGS) == result
+
+
+def test_stating_every_assumption_changes_nothing(stepsim, result):
+    stated = [f"--set={row['key']}={json.dumps(row['value'])}" for row in result["assumptions"]]
+    assert '--set=training.strategy="ddp"' in stated
+    again = stepsim.json("simulate", "-", *stated, stdin=YAML)
+    assert again["assumptions"] == []
+    assert again["step_time_s"] == pytest.approx(result["step_time_s"], rel=1e-9)
+    assert again["memory"] == result["memory"]
+
+
+def test_a_list_is_answered_in_order_with_errors_in_place(stepsim):
+    batches = [1, 2, 0, *range(3, 60)]
+    jobs = [JOB | {"training": {"micro_batch": batch, "seq_len": 64}} for batch in batches]
+    answers = stepsim.json("simulate", "-", stdin=json.dumps(jobs))
+    assert answers[2] == {
+        "error": "<stdin>:1: training.micro_batch: 0 is too small\n  the least is 1"
+    }
+    assert [answer.get("global_batch", 0) for answer in answers] == [2 * batch for batch in batches]
+    assert answers[7] == stepsim.json("simulate", "-", stdin=json.dumps(jobs[7]))
+    assert stepsim.json("simulate", "-", stdin="[]") == []
+
+
+def test_lora_takes_an_optional_rank(stepsim, tmp_path):
+    job = tmp_path / "job.yaml"
+    job.write_text(YAML)
+    fused = ["--set", "training.peft.targets=c_attn"]
+    trained = stepsim.json("simulate", job, "--lora", 4, *fused)["model"]["trainable_parameters"]
+    assert trained == 12 * 4 * (768 + 3 * 768)
+    assert stepsim.json("simulate", "--lora", job) == stepsim.json("simulate", job, "--lora")
+
+
+def test_set_beats_the_machine_which_beats_the_file(stepsim):
+    dgx = ["simulate", "-", "--machine", "dgx-a100"]
+    answer = stepsim.json(*dgx, stdin=YAML)
+    assert answer["global_batch"] == 8
+    assert answer["traffic_bytes"]["nvlink"] > 0
+    assert (
+        stepsim.json(*dgx, "--set", "cluster.nvlink=none", stdin=YAML)["traffic_bytes"]["nvlink"]
+        == 0
+    )
+
+
+def test_a_job_that_does_not_fit_is_still_answered(stepsim):
+    text = stepsim.text("simulate", "--model", "llama-2-13b", "--gpu", "t4")
+    assert text.startswith("The job does not fit on one t4: it needs ")
+    assert max(map(len, text.splitlines())) <= 100
+    assert "\033" not in text
+
+
+def test_an_error_of_the_simulator_has_its_line(stepsim):
+    impossible = YAML.replace("RTX 3090", "RTX 4090\n  nvlink: pairs")
+    assert stepsim.refusal("simulate", "-", stdin=impossible).startswith(
+        "<stdin>:4: cluster.nvlink: "
+    )
+
+
+def test_the_trace_is_written_whole_or_not_at_all(stepsim, result, tmp_path):
+    trace = tmp_path / "step.json"
+    assert stepsim.json("simulate", "-", "--trace", trace, stdin=YAML) == result
+    events = json.loads(trace.read_text())["traceEvents"]
+    threads = {(event["pid"], event["tid"]) for event in events if event["name"] == "thread_name"}
+    spans = [event for event in events if event["ph"] == "X"]
+    assert len(spans) > 12
+    assert {(span["pid"], span["tid"]) for span in spans} <= threads
+
+    before = trace.read_bytes()
+    stepsim.refusal("simulate", "-", "--trace", trace, "--micro-batch", 0, stdin=YAML)
+    (tmp_path / "folder").mkdir()
+    message = stepsim.refusal("simulate", "-", "--trace", tmp_path / "folder", stdin=YAML)
+    assert message == f"{tmp_path}/folder: cannot be written: Is a directory\n"
+    assert trace.read_bytes() == before
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["folder", "step.json"]
+
+
+def test_constants_can_come_from_a_folder(stepsim, result, tmp_path):
+    shutil.copytree(Path(__file__).parents[2] / "data/constants", tmp_path, dirs_exist_ok=True)
+    assert stepsim.json("simulate", "-", "--constants", tmp_path, stdin=YAML) == result
+    links = json.loads((tmp_path / "links.json").read_text())
+    links["pcie_share"]["value"] /= 10
+    (tmp_path / "links.json").write_text(json.dumps(links))
+    slower = stepsim.json("--constants", tmp_path, "simulate", "-", stdin=YAML)
+    assert slower["step_time_s"] > result["step_time_s"]

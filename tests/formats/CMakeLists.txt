@@ -1,0 +1,1 @@
+stepsim_tests(formats USES formats)
