@@ -178,6 +178,7 @@ Activation Config::activation(std::string_view key, Activation absent) const {
     if (known == name) return activation;
   }
   std::vector<std::string_view> names;
+  names.reserve(activations.size());
   for (const auto& entry : activations) names.push_back(entry.first);
   refuse(key, fmt::format("unknown activation \"{}\"", name),
          fmt::format("use the nearest of: {}", fmt::join(names, ", ")));

@@ -112,10 +112,11 @@ Measured measure(const Workload& workload) {
     total.peak = std::max(total.peak, total.kept + (layer.forward_peak - layer.kept).value());
   }
   double held = total.kept;
-  for (auto layer = workload.layers.rbegin(); layer != workload.layers.rend(); ++layer) {
-    for (int turn = 0; turn < layer->repeat; ++turn) {
-      total.peak = std::max(total.peak, held + layer->backward_peak.value());
-      held += gradient_bytes(*layer) - layer->kept.value();
+  for (std::size_t left = workload.layers.size(); left > 0; --left) {
+    const Layer& layer = workload.layers[left - 1];
+    for (int turn = 0; turn < layer.repeat; ++turn) {
+      total.peak = std::max(total.peak, held + layer.backward_peak.value());
+      held += gradient_bytes(layer) - layer.kept.value();
     }
   }
   return total;

@@ -257,7 +257,7 @@ Recipe random_recipe(std::mt19937& random, Modality modality) {
                 .train_vision = coin(),
                 .weights = coin() ? DType::fp32 : DType::half,
                 .autocast = coin(),
-                .fp8 = coin() && coin(),
+                .fp8 = random() % 4 == 0,
                 .channels_last = coin(),
                 .fused_attention = coin(),
                 .fusion = {coin(), coin(), coin(), coin(), coin(), coin()},

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <ranges>
 
 #include "workload/tape/recording.hpp"
 
@@ -54,7 +53,8 @@ void keep_costly_results(Recording& recording) {
 }  // namespace
 
 void unwind(Recording& recording) {
-  for (const Node& node : std::views::reverse(recording.nodes)) {
+  for (std::size_t left = recording.nodes.size(); left > 0; --left) {
+    const Node& node = recording.nodes[left - 1];
     if (recording.buffers[node.gradient].value == none) continue;
     for (int index = node.first_step; index < node.end_step; ++index) {
       const bool delivery = recording.steps[index].delivers_to != none;
@@ -73,8 +73,8 @@ void unwind(Recording& recording) {
 
 void choose_recomputed(Recording& recording, Recompute policy) {
   bool needed = policy == Recompute::whole;
-  for (const int index : std::views::reverse(recording.forward)) {
-    Step& step = recording.steps[index];
+  for (std::size_t left = recording.forward.size(); left > 0; --left) {
+    Step& step = recording.steps[recording.forward[left - 1]];
     needed = needed || writes_saved(recording, step);
     step.runs_again = policy == Recompute::attention_core ? step.attention_core : needed;
   }
