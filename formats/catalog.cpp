@@ -42,18 +42,29 @@ std::vector<std::string> model_words(std::string_view name) {
   return words_but(name, {"hf", "meta", "chat", "instruct", "it"});
 }
 
+/// "Llama2 7B" is "llama-2-7b", but "llama-27b" is not.
+std::string spelling(const std::vector<std::string>& words) {
+  const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
+  std::string text;
+  for (const std::string& word : words) {
+    if (!text.empty() && is_digit(text.back()) && is_digit(word[0])) text += '-';
+    text += word;
+  }
+  return text;
+}
+
 }  // namespace
 
 Catalog::Catalog(std::string_view topic, std::string_view kind, Words words)
     : topic_(topic), kind_(kind), words_(words) {
   const Node file = read_embedded(topic_ + ".json");
   for (const auto& [name, value] : *file.map()) {
-    by_spelling_[joined(words_(name), "")] = rows_.size();
+    by_spelling_[spelling(words_(name))] = rows_.size();
     Row row{name, value};
     if (const Node* aliases = value.find("aliases")) {
       for (const Node& alias : *aliases->list()) {
         row.aliases.push_back(*alias.text());
-        by_spelling_.emplace(joined(words_(*alias.text()), ""), rows_.size());
+        by_spelling_.emplace(spelling(words_(*alias.text())), rows_.size());
       }
     }
     rows_.push_back(std::move(row));
@@ -61,7 +72,7 @@ Catalog::Catalog(std::string_view topic, std::string_view kind, Words words)
 }
 
 const Catalog::Row* Catalog::find(std::string_view typed) const {
-  const auto found = by_spelling_.find(joined(words_(typed), ""));
+  const auto found = by_spelling_.find(spelling(words_(typed)));
   return found == by_spelling_.end() ? nullptr : &rows_[found->second];
 }
 

@@ -89,6 +89,8 @@ std::string advice_on_unknown_key(std::string_view name) {
 
   if (name.find_first_of(":=") != std::string_view::npos)
     return "write \"key: value\", with a space after the colon";
+  if (name.find("\u00a0") != std::string_view::npos)
+    return "it holds a no-break space; use plain ones";
   for (const auto& [habit, key] : habits) {
     if (part == habit) return meant(key);
   }

@@ -40,8 +40,7 @@ class Flattener {
       if (node.map()) values_[parent + "num_labels"] = static_cast<double>(node.map()->size());
     } else if (node.map()) {
       values_.erase(key);
-      for (const auto& [inner, value] : *node.map())
-        add(key.empty() ? inner : key + '.' + inner, value);
+      for (const auto& [inner, value] : *node.map()) add(dotted(key, inner), value);
     } else {
       // A value replaces a whole object. '/' is the character after '.'.
       values_.erase(values_.lower_bound(key + '.'), values_.lower_bound(key + '/'));

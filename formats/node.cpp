@@ -50,10 +50,14 @@ Node Node::at(Place where) const {
   return moved;
 }
 
-Node nested(const Node::Map& dotted) {
+std::string dotted(const std::string& parent, const std::string& name) {
+  return parent.empty() ? name : parent + '.' + name;
+}
+
+Node nested(const Node::Map& flat) {
   Node::Map members;
   std::set<std::string_view> leaves;
-  for (auto next = dotted.begin(); next != dotted.end();) {
+  for (auto next = flat.begin(); next != flat.end();) {
     const std::size_t dot = next->first.find('.');
     const std::string head = next->first.substr(0, dot);
     // A key that is also the start of others cannot hold them, so those stay dotted.
@@ -63,7 +67,7 @@ Node nested(const Node::Map& dotted) {
       continue;
     }
     Node::Map inner;
-    for (; next != dotted.end() && next->first.starts_with(head + '.'); ++next) {
+    for (; next != flat.end() && next->first.starts_with(head + '.'); ++next) {
       inner.emplace_back(next->first.substr(dot + 1), next->second);
     }
     members.emplace_back(head, nested(inner));

@@ -66,9 +66,12 @@ class Node {
       value_;
 };
 
+/// "a.b", or "b" where `parent` is empty.
+[[nodiscard]] std::string dotted(const std::string& parent, const std::string& name);
+
 /// Nests members with dotted keys: {"a.b": 1, "a.c": 2} becomes {"a": {"b": 1, "c": 2}}.
 /// Members that share a first part must be adjacent.
-[[nodiscard]] Node nested(const Node::Map& dotted);
+[[nodiscard]] Node nested(const Node::Map& flat);
 
 /// `text` in quotation marks, cut short where it would flood a message.
 [[nodiscard]] std::string quote(std::string_view text);

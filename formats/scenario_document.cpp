@@ -20,7 +20,7 @@ constexpr std::string_view model_prefix = "model.";
 
 /// A config's own keys keep their spelling.
 std::string declared_name(std::string_view typed) {
-  const std::string key = plain_key(typed);
+  std::string key = plain_key(typed);
   if (!key.starts_with(model_prefix)) return key;
   return std::string(model_prefix).append(trimmed(typed).substr(model_prefix.size()));
 }
@@ -81,7 +81,7 @@ void ScenarioDocument::collect(const std::string& key, const Node& value, Values
   sections_.emplace(key, value.place);
   if (value.map()) {
     for (const auto& [name, member] : *value.map()) {
-      collect(declared_name(key.empty() ? name : key + '.' + name), member, into);
+      collect(declared_name(dotted(key, name)), member, into);
     }
   } else if (value.is_null()) {
     into.emplace(key, value);

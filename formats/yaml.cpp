@@ -2,6 +2,7 @@
 
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/node/node.h>
 #include <yaml-cpp/parser.h>
 
 #include <map>
@@ -95,6 +96,16 @@ void refuse_endless_brackets(std::string_view text, const TreeBuilder& tree) {
   }
 }
 
+std::string likely_fix(std::string_view text) {
+  const auto holds = [&](std::string_view part) { return text.find(part) != text.npos; };
+  if (holds("```")) return "remove the ``` lines that came with it";
+  if (holds("\u00a0"))
+    return "replace its no-break spaces, as pasted from a web page, with plain ones";
+  if (holds("\n\t")) return "indent with spaces, not tabs";
+  if (holds("\r") && !holds("\n")) return "save it with LF or CRLF line ends";
+  return "check the brackets, the indentation, and the space after each colon";
+}
+
 }  // namespace
 
 Node parse_yaml(const std::string& text, const Place& start) {
@@ -111,10 +122,8 @@ Node parse_yaml(const std::string& text, const Place& start) {
                        second.tree().root().place.text());
     }
   } catch (const YAML::Exception& error) {
-    throw InputError(
-        "", "not valid YAML: " + error.msg,
-        "check the brackets, the space after each colon, and the indentation (no tabs)",
-        first.tree().place(error.mark.line + 1).text());
+    throw InputError("", "not valid YAML: " + error.msg, likely_fix(text),
+                     first.tree().place(error.mark.line + 1).text());
   }
   return first.tree().root();
 }

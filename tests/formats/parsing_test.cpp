@@ -42,7 +42,9 @@ TEST_CASE("broken files are refused at their line") {
         "  check the commas, quotes and brackets, and that the file is saved as UTF-8");
   CHECK(refusal([] { return yaml("a: 1\nb: c: 2\n"); }) ==
         "job.yaml:2: not valid YAML: illegal map value\n"
-        "  check the brackets, the space after each colon, and the indentation (no tabs)");
+        "  check the brackets, the indentation, and the space after each colon");
+  CHECK(refusal([] { return yaml("a:\n\tb: 2\n"); }) ==
+        "job.yaml:2: not valid YAML: illegal map value\n  indent with spaces, not tabs");
   CHECK(refusal([] { return yaml("a:\n  b: 1\n  b: 2"); }) ==
         "job.yaml:3: a.b: is given twice, first on line 2\n  keep one");
   CHECK(refusal([] { return json("{\"b\": 1,\n\"b\": 2}"); }) ==

@@ -117,6 +117,8 @@ TEST_CASE("a catalog model is found by its name on the Hub, and written by name 
   CHECK(job({"model=meta-llama/Llama-2-13b-chat-hf"}).scenario().model->name == "llama-2-13b");
   CHECK(one_line(*scenario_node(job({"model=llama-2-13b"}).scenario()).find("model")) ==
         "\"llama-2-13b\"");
+  CHECK(model_catalog().find("Llama2 7B")->name == "llama-2-7b");
+  CHECK(model_catalog().find("llama-27b") == nullptr);
   const Node edited =
       scenario_node(job({"model=llama-2-13b", "model.num_hidden_layers=2"}).scenario());
   CHECK(*edited.find("model")->find("num_hidden_layers")->number() == 2);
