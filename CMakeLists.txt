@@ -20,10 +20,6 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
 endif()
 
 find_package(fmt REQUIRED)
-# Without this, the newest fmt leaves fmt::format out of fmt/core.h.
-if(fmt_VERSION VERSION_GREATER_EQUAL 11)
-  add_compile_definitions(FMT_DEPRECATED_HEAVY_CORE)
-endif()
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Folders)

@@ -8,3 +8,5 @@ set_target_properties(stepsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINA
 stepsim_warnings(stepsim)
 set_source_files_properties(command_line.cpp PROPERTIES
   COMPILE_DEFINITIONS STEPSIM_VERSION="${PROJECT_VERSION}")
+
+add_subdirectory(fit)

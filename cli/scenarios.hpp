@@ -5,7 +5,7 @@
 
 #include "cli/options.hpp"
 #include "core/error.hpp"
-#include "core/parameters.hpp"
+#include "core/knowledge.hpp"
 #include "formats/node.hpp"
 #include "formats/scenario_document.hpp"
 

@@ -21,6 +21,7 @@ struct ComputeParameters {
   double gemm_tail = 0;
   double unaligned_rate = 0;
   double power_exponent = 0;
+  double power_knee = 0;
   double attention_share = 0;
   double flash2_rate = 0;
   double flash1_rate = 0;
@@ -41,6 +42,8 @@ struct ComputeParameters {
   double host_variation = 0;
   double forward_launch = 0;
   double backward_launch = 0;
+  double module_launch = 0;
+  double function_launch = 0;
   double library_launch = 0;
   double direct_launch = 0;
   double quantized_launch = 0;
@@ -52,6 +55,7 @@ struct ComputeParameters {
   double zero_gradient_hook = 0;
   double zero3_module_hook = 0;
   double zero3_gather_hook = 0;
+  double zero3_slice_hook = 0;
   double fsdp_unit_hook = 0;
   double fsdp_tensor_hook = 0;
   double host_slowness = 0;
@@ -80,6 +84,7 @@ inline constexpr auto compute_constants = std::to_array<Constant<ComputeParamete
     {"gemm_tail", &ComputeParameters::gemm_tail},
     {"unaligned_rate", &ComputeParameters::unaligned_rate},
     {"power_exponent", &ComputeParameters::power_exponent},
+    {"power_knee", &ComputeParameters::power_knee},
     {"attention_share", &ComputeParameters::attention_share},
     {"flash2_rate", &ComputeParameters::flash2_rate},
     {"flash1_rate", &ComputeParameters::flash1_rate},
@@ -100,6 +105,8 @@ inline constexpr auto compute_constants = std::to_array<Constant<ComputeParamete
     {"host_variation", &ComputeParameters::host_variation},
     {"forward_launch", &ComputeParameters::forward_launch},
     {"backward_launch", &ComputeParameters::backward_launch},
+    {"module_launch", &ComputeParameters::module_launch},
+    {"function_launch", &ComputeParameters::function_launch},
     {"library_launch", &ComputeParameters::library_launch},
     {"direct_launch", &ComputeParameters::direct_launch},
     {"quantized_launch", &ComputeParameters::quantized_launch},
@@ -111,6 +118,7 @@ inline constexpr auto compute_constants = std::to_array<Constant<ComputeParamete
     {"zero_gradient_hook", &ComputeParameters::zero_gradient_hook},
     {"zero3_module_hook", &ComputeParameters::zero3_module_hook},
     {"zero3_gather_hook", &ComputeParameters::zero3_gather_hook},
+    {"zero3_slice_hook", &ComputeParameters::zero3_slice_hook},
     {"fsdp_unit_hook", &ComputeParameters::fsdp_unit_hook},
     {"fsdp_tensor_hook", &ComputeParameters::fsdp_tensor_hook},
     {"host_slowness", &ComputeParameters::host_slowness},

@@ -1,6 +1,6 @@
 // How the value and the type of each kind of setting are put into words.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <span>
 #include <type_traits>

@@ -1,6 +1,6 @@
 #include "core/quantity_text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cmath>

@@ -28,6 +28,7 @@ struct MemoryUse {
   Bytes reserved;      ///< torch.cuda.max_memory_reserved()
   Bytes device;        ///< nvidia-smi, with what other processes hold
   Range<Bytes> range;  ///< Of `device`.
+  Bytes needed;        ///< `device` without the cache that PyTorch gives up when the GPU is full.
   Bytes capacity;      ///< What `device` may reach.
   Bytes host;          ///< Per node.
 
@@ -45,11 +46,18 @@ struct ModelSize {
   Flops forward_per_sample;
 };
 
+/// The uncertain input that widens a range the most.
+struct Doubt {
+  std::string input;
+  std::string measure;  ///< How the user can find its value.
+};
+
 struct Result {
   Scenario scenario;  ///< With every default filled in.
 
   Seconds step_time;
   Range<Seconds> step_time_range;
+  std::optional<Doubt> doubt;
   double global_batch = 0;
   double samples_per_second = 0;
   std::optional<double> tokens_per_second;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <compare>
-
 namespace stepsim {
 
 /// A number with a unit. Mixing units is a compile error.
@@ -28,7 +26,12 @@ class Quantity {
   friend constexpr Quantity operator*(double a, Quantity b) { return Quantity{a * b.value_}; }
   friend constexpr Quantity operator/(Quantity a, double b) { return Quantity{a.value_ / b}; }
   friend constexpr double operator/(Quantity a, Quantity b) { return a.value_ / b.value_; }
-  friend constexpr auto operator<=>(Quantity, Quantity) = default;
+  // Spelt out: through <=>, GCC 12 compares twice.
+  friend constexpr bool operator==(Quantity a, Quantity b) { return a.value_ == b.value_; }
+  friend constexpr bool operator<(Quantity a, Quantity b) { return a.value_ < b.value_; }
+  friend constexpr bool operator>(Quantity a, Quantity b) { return a.value_ > b.value_; }
+  friend constexpr bool operator<=(Quantity a, Quantity b) { return a.value_ <= b.value_; }
+  friend constexpr bool operator>=(Quantity a, Quantity b) { return a.value_ >= b.value_; }
 
  private:
   double value_ = 0;

@@ -1,11 +1,15 @@
 #include "formats/constants.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <map>
 #include <stdexcept>
 
 #include "core/error.hpp"
 #include "formats/field.hpp"
 #include "formats/files.hpp"
+#include "formats/json.hpp"
 
 namespace stepsim::formats {
 namespace {
@@ -70,6 +74,22 @@ Knowledge built_in_knowledge() {
 Knowledge read_knowledge(const std::string& folder) {
   const Node compute = read_file(folder + "/compute.json");
   return knowledge_of(compute, read_file(folder + "/links.json"));
+}
+
+void write_constants(const std::string& folder, const Parameters& parameters) {
+  std::map<std::string_view, double> values;
+  for (std::size_t index = 0; index < Parameters::count; ++index) {
+    values[Parameters::name(index)] = std::stod(fmt::format("{:.4g}", parameters[index]));
+  }
+  for (const char* const file : {"/compute.json", "/links.json"}) {
+    Node::Map rows = *read_file(folder + file).map();
+    for (auto& [name, row] : rows) {
+      Node::Map members = *row.map();
+      std::ranges::find(members, "value", &Node::Map::value_type::first)->second = values.at(name);
+      row = std::move(members);
+    }
+    write_file(folder + file, json_text(std::move(rows)) + '\n');
+  }
 }
 
 }  // namespace stepsim::formats

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/parameters.hpp"
+#include "core/knowledge.hpp"
 
 namespace stepsim::formats {
 
@@ -11,5 +11,8 @@ namespace stepsim::formats {
 
 /// compute.json and links.json of another folder, such as a refit's.
 [[nodiscard]] Knowledge read_knowledge(const std::string& folder);
+
+/// Replaces the values in such a folder, to four digits, and keeps the rest of each row.
+void write_constants(const std::string& folder, const Parameters& parameters);
 
 }  // namespace stepsim::formats

@@ -1,6 +1,6 @@
 #include "report/bottleneck.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

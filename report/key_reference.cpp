@@ -1,6 +1,6 @@
 #include "report/key_reference.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/keys.hpp"
 

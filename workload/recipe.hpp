@@ -41,7 +41,9 @@ struct Recipe {
   bool autocast = false;  ///< To 16 bits.
   bool fp8 = false;       ///< The blocks' Linears multiply in fp8, with the casts that this takes.
   bool channels_last = false;
+  bool tf32_convolutions = false;  ///< cuDNN runs fp32 ones on tensor cores, from Ampere on.
   bool fused_attention = true;
+  bool transformers_code = true;  ///< If not, a GELU that the config leaves open is PyTorch's own.
   Fusion fusion;
 
   double checkpointed_share = 0;  ///< Of the blocks.

@@ -149,6 +149,10 @@ void check_lengths(Job& job, const workload::ModelInputs& inputs) {
     job.scenario.training.seq_len = Setting<int>{};
     return;
   }
+  if (inputs.max_seq_len > 0 && *training.seq_len > inputs.max_seq_len) {
+    job.notes.push_back(
+        fmt::format("seq_len is past the config's limit of {} tokens.", inputs.max_seq_len));
+  }
   if (data.lengths.mean.has_value() && data.lengths.max.stated() &&
       *data.lengths.mean > *data.lengths.max) {
     throw InputError("data.lengths.mean",

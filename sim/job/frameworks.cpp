@@ -6,7 +6,7 @@ Habits habits_of(Framework framework) {
   using workload::Recompute;
   switch (framework) {
     case Framework::pytorch:
-      return {.clips_gradients = false};
+      return {.clips_gradients = false, .keeps_logits = true};
     case Framework::hf_trainer:
       return {.fused_loss_takes_head = true,
               .full_recompute = Recompute::whole,
@@ -18,7 +18,7 @@ Habits habits_of(Framework framework) {
     case Framework::lightning:
       return {.clips_gradients = false};
     case Framework::composer:
-      return {};
+      return {.keeps_logits = true};
     case Framework::torchtitan:
       return {.fsdp2 = true};
     case Framework::torchtune:
@@ -27,6 +27,7 @@ Habits habits_of(Framework framework) {
       return {.fusion = {.norm = true, .pointwise = true, .softmax = true},
               .full_recompute = Recompute::whole,
               .selective_recompute = Recompute::attention_core,
+              .python_autograd = true,
               .loader_workers = 2,
               .flat_gradients = true,
               .own_zero1 = true,
@@ -34,6 +35,7 @@ Habits habits_of(Framework framework) {
     case Framework::nanotron:
       return {.fusion = {.norm = true},
               .full_recompute = Recompute::whole,
+              .python_autograd = true,
               .flat_gradients = true,
               .own_zero1 = true};
     case Framework::fused:

@@ -16,7 +16,9 @@ struct Habits {
   bool always_autocasts = false;  ///< Also over 16-bit weights, with adapters kept in fp32.
   bool clips_gradients = true;
   bool sgd_has_momentum = true;
-  bool walks_modules = false;  ///< Visits every module in each pass.
+  bool walks_modules = false;    ///< Visits every module in each pass.
+  bool keeps_logits = false;     ///< Its loop holds the model's output until after backward.
+  bool python_autograd = false;  ///< Its modules are autograd functions written in Python.
   bool offloads_beside_compute = false;
   int loader_workers = 0;
 

@@ -58,7 +58,9 @@ workload::Recipe recipe_of(const Job& job, Batch batch) {
                           .image_pixels = training.image_pixels.value_or(0),
                           .train_vision = training.train_vision == true,
                           .channels_last = training.channels_last == true,
+                          .tf32_convolutions = job.scenario.cluster.gpu_at(0).tf32.value() > 0,
                           .fused_attention = training.attention != Attention::eager,
+                          .transformers_code = training.framework == Framework::hf_trainer,
                           .fusion = job.habits.fusion,
                           .checkpointed_share = checkpointing.share_of_layers,
                           .recompute = checkpointing.selective ? job.habits.selective_recompute

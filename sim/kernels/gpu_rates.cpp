@@ -6,6 +6,9 @@
 namespace stepsim::sim {
 namespace {
 
+/// The share of its rated power that a busy card draws whatever its clock: memory, fans, leakage.
+constexpr double idle_power = 0.25;
+
 /// Volta, Turing and the A100 have 64 fp32 lanes a SM. The others have 128, and from Ampere on
 /// half of those are shared with integer work.
 bool has_narrow_sms(const Gpu& gpu) {
@@ -52,15 +55,22 @@ double training_share(const Gpu& gpu, const ComputeParameters& parameters) {
 BytesPerSecond memory_speed(const Gpu& gpu) {
   if (gpu.measured_memory_speed.value() > 0) return gpu.measured_memory_speed;
   // The medians of the catalog's measured cards.
-  return gpu.memory_speed * (gpu.memory_kind == MemoryKind::gddr       ? 0.85
-                             : gpu.memory_kind == MemoryKind::gddr_ecc ? 0.73
-                                                                       : 0.80);
+  return gpu.memory_speed * (gpu.memory_kind == MemoryKind::gddr       ? 0.89
+                             : gpu.memory_kind == MemoryKind::gddr_ecc ? 0.83
+                                                                       : 0.87);
 }
 
 }  // namespace
 
 GpuRates sustained_rates(const Gpu& gpu, Watts power_limit, const ComputeParameters& parameters) {
-  const double clock = std::pow(std::min(1.0, power_limit / gpu.power), parameters.power_exponent);
+  // Down to the knee a lower limit lowers the voltage too, and costs little. Below it the voltage
+  // is at its floor, so the clock falls in step with the power, and slows even memory-bound
+  // kernels.
+  const double power = std::min(1.0, power_limit / gpu.power);
+  const double starved =
+      std::clamp((power - idle_power) / (parameters.power_knee - idle_power), 0.05, 1.0);
+  const double clock =
+      starved * std::pow(std::max(power, parameters.power_knee), parameters.power_exponent);
   const bool narrow = has_narrow_sms(gpu);
   const bool has_tensor_cores = gpu.architecture > Architecture::pascal && gpu.fp16.value() > 0;
   const double tensor_share = has_tensor_cores ? microbenchmark_rate(gpu) / gpu.fp16 : 1;
@@ -68,7 +78,7 @@ GpuRates sustained_rates(const Gpu& gpu, Watts power_limit, const ComputeParamet
   const double plain_clock = clock * std::min(1.0, tensor_share / 0.65);
   const bool shared_lanes = !narrow && gpu.architecture >= Architecture::ampere;
 
-  GpuRates rates{.memory = memory_speed(gpu),
+  GpuRates rates{.memory = memory_speed(gpu) * starved,
                  .sm_cycles_per_second = plain_clock * gpu.fp32.value() / (narrow ? 128 : 256)};
   rates.fp32 =
       gpu.fp32 * plain_clock * (shared_lanes ? parameters.dual_fp32_share : parameters.fp32_share);

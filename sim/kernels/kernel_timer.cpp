@@ -161,8 +161,11 @@ Seconds KernelTimer::launch_time(const Operator& op, Phase phase) const {
   return (dispatch + library + (phase == Phase::recompute ? p.checkpoint_launch : 0)) * host_tick_;
 }
 
-Run KernelTimer::run(std::span<const Operator> operators, Phase phase) const {
-  Run all;
+Run KernelTimer::run(std::span<const Operator> operators, int module_calls, Phase phase) const {
+  if (operators.empty()) return {};
+  const double module = (phase == Phase::backward ? 0 : parameters_->module_launch) +
+                        (settings_.python_autograd ? parameters_->function_launch : 0);
+  Run all = python(module_calls * module);
   for (const Operator& op : operators) {
     all += Run::kernels(op.count, launch_time(op, phase), duration(op, phase));
     if (op.waits_for_gpu) all.wait_for_gpu();

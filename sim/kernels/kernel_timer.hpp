@@ -19,7 +19,8 @@ struct KernelSettings {
   Attention attention = Attention::sdpa;
   bool tf32 = false;  ///< For matrix products. cuDNN's convolutions use it in any case.
   bool bf16 = false;  ///< Emulated before Ampere.
-  int ranks = 1;      ///< That wait for each other, and so for the slowest.
+  bool python_autograd = false;
+  int ranks = 1;  ///< That wait for each other, and so for the slowest.
 };
 
 /// Times operators on one kind of GPU: a roofline over sustained rates, with the start-up and last
@@ -30,7 +31,8 @@ class KernelTimer {
   KernelTimer(const Gpu& gpu, const KernelSettings& settings, const ComputeParameters& parameters);
 
   [[nodiscard]] Seconds duration(const workload::Operator& op, Phase phase) const;
-  [[nodiscard]] Run run(std::span<const workload::Operator> operators, Phase phase) const;
+  [[nodiscard]] Run run(std::span<const workload::Operator> operators, int module_calls,
+                        Phase phase) const;
 
   /// `kernels` elementwise kernels that move `traffic` in all: casts, copies, optimizers.
   [[nodiscard]] Run elementwise(Bytes traffic, double kernels = 1) const;

@@ -4,9 +4,9 @@ namespace stepsim::sim {
 namespace {
 
 Cost cost_of(const workload::Segment& segment, const KernelTimer& timer) {
-  Cost cost{.forward = timer.run(segment.forward, Phase::forward),
-            .recompute = timer.run(segment.recompute, Phase::recompute),
-            .backward = timer.run(segment.backward, Phase::backward),
+  Cost cost{.forward = timer.run(segment.forward, segment.module_calls, Phase::forward),
+            .recompute = timer.run(segment.recompute, segment.module_calls, Phase::recompute),
+            .backward = timer.run(segment.backward, segment.module_calls, Phase::backward),
             .parameters = segment.parameters,
             .tensors = static_cast<double>(segment.tensors),
             .stored = segment.stored,

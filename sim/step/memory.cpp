@@ -44,6 +44,7 @@ MemoryUse gpu_memory_use(const Rank& rank, const Timeline& timeline) {
           .reserved = reserved,
           .device = device,
           .range = {device, device},
+          .needed = needed + outside,
           .capacity = capacity,
           .weights = rank.holdings.weights,
           .optimizer = rank.holdings.optimizer};

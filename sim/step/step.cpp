@@ -76,6 +76,7 @@ const GpuCost& Step::cost_on(const Gpu& gpu) {
       .attention = training.attention.value_or(Attention::eager),
       .tf32 = training.precision != Precision::fp32,
       .bf16 = is_bf16(*training.precision),
+      .python_autograd = job_.habits.python_autograd,
       .ranks = job_.data_parallel_ranks()};
   return costs_.emplace_back(KernelTimer(gpu, settings, parameters_.compute), job_.workload);
 }

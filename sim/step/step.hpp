@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <span>
 #include <vector>
 
 #include "core/parameters.hpp"
@@ -32,8 +33,8 @@ class Step {
   [[nodiscard]] const std::vector<Pass>& passes() const { return passes_; }
   [[nodiscard]] Schedule& schedule() { return schedule_; }
   [[nodiscard]] const Schedule& schedule() const { return schedule_; }
-  [[nodiscard]] std::deque<Rank>& ranks() { return ranks_; }
-  [[nodiscard]] const std::deque<Rank>& ranks() const { return ranks_; }
+  [[nodiscard]] std::span<Rank> ranks() { return ranks_; }
+  [[nodiscard]] std::span<const Rank> ranks() const { return ranks_; }
 
   /// The task of the ranks' `index`th collective, made when the first of them asks.
   TaskId collective(std::size_t index, const Collective& call, double repeats);
@@ -64,7 +65,7 @@ class Step {
   Wiring wiring_;
   std::vector<Pass> passes_;
   std::deque<GpuCost> costs_;
-  std::deque<Rank> ranks_;
+  std::vector<Rank> ranks_;
   std::deque<Channel> channels_;
   std::vector<TaskId> collectives_;
   ByCause<Bytes> traffic_;

@@ -11,6 +11,10 @@ Autograd::Autograd(Rank& rank, const Pass& pass)
 
 Bytes Autograd::kept(const LayerCost& layer) const { return layer.layer->kept * scale_; }
 
+bool Autograd::is_head(const LayerCost& layer) const {
+  return &layer == rank_.model().layers().back();
+}
+
 bool Autograd::offloads(const LayerCost& layer) const {
   return layer.layer->role == workload::LayerRole::block &&
          rank_.job().training().offload.activations != OffloadTarget::none;
@@ -34,7 +38,10 @@ void Autograd::forward_all() {
 }
 
 void Autograd::keep(const LayerCost& layer) {
-  rank_.launch(Run::memory(kept(layer), layer.layer->forward_peak * scale_));
+  const workload::Layer& sizes = *layer.layer;
+  rank_.launch(Run::memory(kept(layer) + sizes.cached, sizes.forward_peak * scale_));
+  weight_casts_ += sizes.cached;
+  if (is_head(layer) && rank_.job().habits.keeps_logits) hold_until_end(sizes.output);
   if (!offloads(layer)) return;
 
   TaskId stored = rank_.copy(Copy::to_host, kept(layer), rank_.record());
@@ -49,8 +56,14 @@ void Autograd::keep(const LayerCost& layer) {
   rank_.release(kept(layer));
 }
 
+void Autograd::hold_until_end(Bytes bytes) {
+  rank_.allocate(bytes);
+  until_end_ += bytes;
+}
+
 void Autograd::restore(const LayerCost& layer) {
   const Job& job = rank_.job();
+  rank_.release(std::exchange(weight_casts_, {}));
   if (offloads(layer)) {
     const TaskId here = rank_.record();
     const TaskId earlier = std::exchange(earlier_layer_, here);
@@ -64,9 +77,8 @@ void Autograd::restore(const LayerCost& layer) {
   rank_.launch(Run::memory(-kept(layer), layer.layer->backward_peak * scale_));
 
   // The head's gradient of a tied matrix waits through all of backward for the embedding's.
-  if (&layer == rank_.model().layers().back() && job.recipe.peft == PeftMethod::none) {
-    tied_gradient_ = Bytes{job.workload.tied_parameters * bytes_of(job.recipe.weights)};
-    rank_.allocate(tied_gradient_);
+  if (is_head(layer) && job.recipe.peft == PeftMethod::none) {
+    hold_until_end(Bytes{job.workload.tied_parameters * bytes_of(job.recipe.weights)});
   }
 }
 
@@ -83,7 +95,7 @@ void Autograd::accumulate(const Cost& cost) {
   }
 }
 
-void Autograd::finish() { rank_.release(tied_gradient_); }
+void Autograd::finish() { rank_.release(until_end_); }
 
 void begin_pass(Rank& rank, const Pass& pass) {
   rank.begin(pass);

@@ -30,13 +30,16 @@ class Autograd {
   void finish();
 
  private:
+  void hold_until_end(Bytes bytes);
+  [[nodiscard]] bool is_head(const LayerCost& layer) const;
   [[nodiscard]] bool offloads(const LayerCost& layer) const;
   [[nodiscard]] Bytes kept(const LayerCost& layer) const;
 
   Rank& rank_;
   Pass pass_;
   double scale_;
-  Bytes tied_gradient_;
+  Bytes weight_casts_;  ///< Autocast's cache, which lasts as long as forward.
+  Bytes until_end_;
   TaskId last_offload_ = no_id;
   TaskId earlier_layer_ = no_id;
 };

@@ -4,8 +4,8 @@
 // gradients are summed onto GPU 0, which alone holds the optimizer.
 
 #include <algorithm>
-#include <ranges>
 
+#include "core/reversed.hpp"
 #include "sim/strategies/autograd.hpp"
 #include "sim/strategies/optimizer.hpp"
 #include "sim/strategies/strategies.hpp"
@@ -26,7 +26,7 @@ void send_coalesced(Rank& rank, Bytes bytes, double tensors) {
 
 void run_pass(Step& step, const Pass& pass) {
   Rank& first = step.ranks().front();
-  const auto others = step.ranks() | std::views::drop(1);
+  const std::span<Rank> others = step.ranks().subspan(1);
   const Cost& model = first.model().total();
   const int gpus = step.job().gpus();
   const Bytes output = first.model().layers().back()->layer->output;
@@ -61,7 +61,7 @@ void run_pass(Step& step, const Pass& pass) {
     rank.begin("backward");
     rank.block(joined);
     rank.wait(gathered);
-    for (const LayerCost* layer : rank.model().layers() | std::views::reverse) {
+    for (const LayerCost* layer : reversed(rank.model().layers())) {
       autograd->begin_backward(*layer);
       rank.launch(layer->backward);
       autograd->accumulate(*layer);

@@ -27,8 +27,7 @@ ZeroPartition::ZeroPartition(Rank& rank, int shards, double elements_at_once)
   } else if (target_ == OffloadTarget::cpu) {
     rank.holdings.host += state + host_gradients + gradients_;
   } else {
-    rank.holdings.host +=
-        gradients_ + (state + host_gradients) * (update_.elements_at_once / update_.elements);
+    rank.holdings.host += (state + host_gradients) * (update_.elements_at_once / update_.elements);
   }
 }
 

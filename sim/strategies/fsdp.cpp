@@ -4,17 +4,15 @@
 // Under mixed precision the shards are fp32, and are cast for each gather.
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
+#include "core/reversed.hpp"
 #include "sim/strategies/autograd.hpp"
 #include "sim/strategies/optimizer.hpp"
 #include "sim/strategies/strategies.hpp"
 
 namespace stepsim::sim {
 namespace {
-
-bool is_unit(const LayerCost* layer) { return layer->layer->role == workload::LayerRole::block; }
 
 class Fsdp {
  public:
@@ -62,6 +60,12 @@ class Fsdp {
   }
 
  private:
+  /// A model that is neither resharded nor overlapped gains nothing from units: it is wrapped
+  /// whole.
+  [[nodiscard]] bool is_unit(const LayerCost* layer) const {
+    return layer->layer->role == workload::LayerRole::block && (reshards_ || overlaps_);
+  }
+
   [[nodiscard]] Bytes weight_shard(const Cost& cost) const {
     return (cost.stored + (widening_ - 1) * cost.gradients) / shards_;
   }
@@ -136,7 +140,7 @@ class Fsdp {
     std::size_t next = units_.size();
     run_hooks(root_);
     TaskId prefetched = units_.empty() || !prefetches ? no_id : gather(*units_.back());
-    for (const LayerCost* layer : rank_.model().layers() | std::views::reverse) {
+    for (const LayerCost* layer : reversed(rank_.model().layers())) {
       if (is_unit(layer)) {
         await(*layer, prefetches ? prefetched : gather(*layer));
         if (--next > 0 && prefetches) prefetched = gather(*units_[next - 1]);

@@ -2,8 +2,6 @@
 // that their weights are shared out by each GPU's memory. One batch passes through them in turn, so
 // only one GPU works at a time.
 
-#include <ranges>
-
 #include "sim/strategies/autograd.hpp"
 #include "sim/strategies/optimizer.hpp"
 #include "sim/strategies/strategies.hpp"
@@ -42,11 +40,11 @@ void hand_over(Rank& from, Rank& to, Bytes bytes) {
 }
 
 void run_pass(Step& step, const std::vector<int>& homes, const Pass& pass) {
-  std::deque<Rank>& ranks = step.ranks();
+  const std::span<Rank> ranks = step.ranks();
   std::vector<Autograd> autograds;
   for (Rank& rank : ranks) autograds.emplace_back(rank, pass);
   begin_pass(ranks.front(), pass);
-  for (Rank& rank : ranks | std::views::drop(1)) rank.begin(pass);
+  for (Rank& rank : ranks.subspan(1)) rank.begin(pass);
 
   const auto layer_at = [&](std::size_t i) -> const LayerCost& {
     return *ranks[homes[i]].model().layers()[i];

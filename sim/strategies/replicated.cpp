@@ -6,9 +6,9 @@
 // weights gathered.
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
+#include "core/reversed.hpp"
 #include "sim/strategies/autograd.hpp"
 #include "sim/strategies/optimizer.hpp"
 #include "sim/strategies/strategies.hpp"
@@ -78,9 +78,9 @@ class Replica {
     double filled = 0;
     TaskId reduced = no_id;
 
-    for (const LayerCost* layer : rank_.model().layers() | std::views::reverse) {
+    for (const LayerCost* layer : reversed(rank_.model().layers())) {
       autograd.begin_backward(*layer);
-      for (const Cost& segment : layer->segments | std::views::reverse) {
+      for (const Cost& segment : reversed(layer->segments)) {
         rank_.launch(segment.backward);
         if (segment.trainable == 0) continue;
         if (flat_) {

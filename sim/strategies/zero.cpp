@@ -7,9 +7,9 @@
 // nothing beside them.
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
+#include "core/reversed.hpp"
 #include "sim/strategies/autograd.hpp"
 #include "sim/strategies/deepspeed.hpp"
 #include "sim/strategies/strategies.hpp"
@@ -54,9 +54,9 @@ class Zero {
                           : Bytes{};
     rank_.allocate(buffers);
     Cost bucket;
-    for (const LayerCost* layer : rank_.model().layers() | std::views::reverse) {
+    for (const LayerCost* layer : reversed(rank_.model().layers())) {
       autograd.begin_backward(*layer);
-      for (const Cost& segment : layer->segments | std::views::reverse) {
+      for (const Cost& segment : reversed(layer->segments)) {
         rank_.launch(segment.backward);
         if (segment.trainable == 0) continue;
         if (!frees_gradients_) {

@@ -29,6 +29,7 @@ class Zero3 {
         ranks_(job_.gpus()),
         neighbours_(training_.shard_group.value_or(ranks_)),
         overlaps_(*training_.overlap_comm),
+        slicing_(ranks_ * rank.parameters().zero3_slice_hook),
         trace_(zero3_trace(job_, rank.model())),
         partition_(rank, ranks_, sub_group_elements),
         weights_(trace_.distinct_weights) {}
@@ -98,6 +99,8 @@ class Zero3 {
     rank_.block(visit.chunk->gathers > most_pending ? arrival : earlier_arrivals_.front());
     earlier_arrivals_ = {earlier_arrivals_.back(), arrival};
     rank_.wait(arrival);
+    if (ranks_ > 1)
+      rank_.elementwise(2 * visit.chunk->gathered, visit.chunk->gathers);  // Joins the slices.
   }
 
   void prefetch(std::size_t index, const Pass& pass) {
@@ -126,7 +129,7 @@ class Zero3 {
     live_ += chunk.gathered;
     rank_.holdings.other_streams = std::max(rank_.holdings.other_streams, live_);
     rank_.allocate(chunk.gathered);
-    rank_.python(chunk.gathers * rank_.parameters().zero3_gather_hook);
+    rank_.python(chunk.gathers * (rank_.parameters().zero3_gather_hook + slicing_));
 
     // hpZ has a second copy among neighbours, but it is stale until the first gather after an
     // update.
@@ -153,7 +156,7 @@ class Zero3 {
 
   void collect(const Chunk& chunk, const Pass& pass) {
     if (chunk.trainable == 0) return;
-    rank_.python(chunk.trainable_tensors * rank_.parameters().zero_gradient_hook);
+    rank_.python(chunk.trainable_tensors * (rank_.parameters().zero_gradient_hook + slicing_));
     // Into the bucket, and then interleaved by rank and divided.
     rank_.elementwise(6 * chunk.gradients, 2 * chunk.trainable_tensors);
     bucket_.trainable += chunk.trainable;
@@ -185,6 +188,7 @@ class Zero3 {
   int ranks_;
   int neighbours_;
   bool overlaps_;
+  double slicing_;  ///< Python cuts each tensor into a slice for each rank.
   Zero3Trace trace_;
   ZeroPartition partition_;
 

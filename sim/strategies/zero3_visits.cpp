@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <limits>
-#include <ranges>
+
+#include "core/reversed.hpp"
 
 namespace stepsim::sim {
 namespace {
@@ -32,7 +33,7 @@ std::vector<Chunk> chunks_of(const LayerCost& layer, double limit) {
 void mark_reuse(Zero3Trace& trace, double max_distance) {
   std::vector<double> next_use(trace.distinct_weights, -std::numeric_limits<double>::infinity());
   double visited = 0;
-  for (Visit& visit : trace.visits | std::views::reverse) {
+  for (Visit& visit : reversed(trace.visits)) {
     visit.keeps_weights = visited - next_use[visit.weights] < max_distance;
     visited += visit.chunk->parameters;
     next_use[visit.weights] = visited;
@@ -88,7 +89,7 @@ Zero3Trace zero3_trace(const Job& job, const ModelCost& model) {
   for (const LayerCost* layer : model.layers())
     weights += visit(layer, weights, Phase::forward, false);
   trace.distinct_weights = weights;
-  for (const LayerCost* layer : model.layers() | std::views::reverse) {
+  for (const LayerCost* layer : reversed(model.layers())) {
     weights -= static_cast<int>(chunks_in(layer).size());
     if (layer->recompute.gpu > Seconds{}) visit(layer, weights, Phase::recompute, false);
     visit(layer, weights, Phase::backward, false);

@@ -11,7 +11,9 @@ void trace_gpt2(Tape& tape, const Config& config) {
   const double positions =
       config.size(config.first_of({"n_positions", "max_position_embeddings"}), 1024);
   const double mlp_width = config.size("n_inner", 4 * width);
-  const Activation activation = config.activation("activation_function", Activation::gelu_new);
+  const Activation activation =
+      config.activation("activation_function",
+                        tape.recipe().transformers_code ? Activation::gelu_new : Activation::gelu);
   const double residual_dropout = config.share("resid_pdrop", 0.1);
   const Decoder decoder =
       with_ends(config, {.vocabulary = 50257, .width = width, .layers = layers, .tied = true});

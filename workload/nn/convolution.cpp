@@ -48,8 +48,9 @@ Tensor convolve(Tape& tape, const Convolution& module, const Tensor& x) {
   const Tensor bias = module.bias ? autocast_down(tape, tape.weight(1, module.channels)) : Tensor{};
   const Tensor input = cast(tape, x, weight.type);
   // Inductor moves convolutions to channels-last by itself.
-  const bool transposes = input.type == DType::half && !module.depthwise && !module.channels_last &&
-                          !recipe.channels_last && !tape.fusion().compiled;
+  const bool transposes = (input.type == DType::half || recipe.tf32_convolutions) &&
+                          !module.depthwise && !module.channels_last && !recipe.channels_last &&
+                          !tape.fusion().compiled;
   const auto kernel = [&](std::string_view name, double m, double n, double k) {
     return Operator{.name = name,
                     .kind = module.depthwise ? OperatorKind::depthwise : OperatorKind::convolution,

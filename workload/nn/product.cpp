@@ -36,7 +36,7 @@ Fp8Copies to_fp8(Tape& tape, const Tensor& x, bool transposed) {
     // Transformer Engine scales by earlier steps' maxima; compiled torchao looks first.
     if (tape.fusion().compiled) tape.hold(tape.reduce("amax", {x}, number));
     const Tensor plain = tape.run(
-        {.name = "cast_transpose", .kind = OperatorKind::dequantize, .type = x.type}, {x}, narrow);
+        {.name = "cast_transpose", .kind = OperatorKind::reduction, .type = x.type}, {x}, narrow);
     return {plain, transposed ? tape.also_writes(narrow) : Tensor{}};
   }
   const Tensor largest = tape.reduce("max", {tape.pointwise("abs", {x}, x)}, number);

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+namespace stepsim::estimate {
+
+/// What is believed of one unknown before the data, all as distances from its present value.
+struct Unknown {
+  double prior = 0;
+  double doubt = 1;  ///< Standard deviation around `prior`.
+  double low = 0;
+  double high = 0;
+};
+
+/// One equation: `value` + slopes . step should be zero.
+struct Residual {
+  double value = 0;
+  double weight = 0;
+};
+
+/// The step, within bounds, that minimises
+///
+///     sum of weight x loss(value + slopes . step)  +  sum of ((step - prior) / doubt)^2 / 2
+///
+/// by reweighted least squares. The loss is Cauchy's, ln(1 + (r / scale)^2) / 2, so that a machine
+/// that was not as described pulls ever less. `slopes` holds one column for each unknown.
+[[nodiscard]] std::vector<double> robust_step(std::span<const Residual> residuals,
+                                              std::span<const double> slopes,
+                                              std::span<const Unknown> unknowns, double scale);
+
+}  // namespace stepsim::estimate

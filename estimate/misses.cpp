@@ -1,0 +1,110 @@
+#include "estimate/misses.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <tuple>
+
+#include "core/error.hpp"
+#include "sim/collectives/communicator.hpp"
+#include "sim/simulate.hpp"
+
+namespace stepsim::estimate {
+namespace {
+
+Miss training_miss(const Measurement& run, const Result& result) {
+  Miss miss{.predicted = result.step_time};
+  if (run.time) miss.time = std::log(result.step_time / *run.time);
+  if (run.samples_per_second)
+    miss.time = std::log(*run.samples_per_second / result.samples_per_second);
+  if (run.tokens_per_second && result.tokens_per_second) {
+    miss.time = std::log(*run.tokens_per_second / *result.tokens_per_second);
+  }
+
+  // nvidia-smi tells of the allocator too, so it is used even where tensors were also measured.
+  const MemoryUse& memory = result.memory;
+  if (run.allocated) miss.memory = std::log(memory.allocated / *run.allocated);
+  if (run.reserved) miss.memory = std::log(memory.reserved / *run.reserved);
+  if (run.device) miss.memory = std::log(memory.device / *run.device);
+
+  const double excess = std::log(memory.needed / memory.capacity);
+  if (run.absolute) miss.fit = run.fits ? std::max(0.0, excess) : std::min(0.0, excess);
+  return miss;
+}
+
+}  // namespace
+
+std::optional<Miss> miss_of(const Measurement& run, const Parameters& parameters) {
+  try {
+    if (const auto* const job = std::get_if<Scenario>(&run.scenario)) {
+      return training_miss(run, sim::simulate(*job, parameters));
+    }
+    const Seconds time =
+        sim::simulate_collective(std::get<CollectiveScenario>(run.scenario), parameters.links).time;
+    return Miss{.predicted = time,
+                .time = run.time ? std::optional(std::log(time / *run.time)) : std::nullopt};
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+Equations::Equations(std::span<const Measurement> runs, std::span<const Miss> misses)
+    : runs_(runs) {
+  // How many independent observations a team's runs are worth, by kind. They share their machines
+  // and software, so far fewer than their number.
+  constexpr std::array<double, 4> training_worth{4, 4, 2, 4};
+  constexpr std::array<double, 4> collective_worth{2, 1, 0, 0};
+
+  std::map<std::string_view, std::size_t> group_index;
+  for (std::size_t run = 0; run < runs.size(); ++run) {
+    if (misses[run].time && runs[run].absolute) equations_.push_back({run, Kind::time});
+    if (misses[run].memory) equations_.push_back({run, Kind::memory});
+    if (misses[run].fit) equations_.push_back({run, Kind::fit});
+    if (!misses[run].time || runs[run].group.empty()) continue;
+    const std::size_t group =
+        group_index.try_emplace(runs[run].group, groups_.size()).first->second;
+    groups_.resize(group_index.size());
+    groups_[group].push_back(run);
+  }
+  for (std::size_t group = 0; group < groups_.size(); ++group) {
+    if (groups_[group].size() < 2) continue;
+    for (const std::size_t run : groups_[group]) equations_.push_back({run, Kind::ratio, group});
+  }
+
+  const auto is_training = [&](const Equation& equation) {
+    return std::holds_alternative<Scenario>(runs[equation.run].scenario);
+  };
+  std::map<std::tuple<std::string_view, bool, Kind>, double> counts;
+  const auto count = [&](const Equation& equation) -> double& {
+    return counts[{runs[equation.run].team, is_training(equation), equation.kind}];
+  };
+  for (const Equation& equation : equations_) ++count(equation);
+  for (Equation& equation : equations_) {
+    const auto& worth = is_training(equation) ? training_worth : collective_worth;
+    equation.weight = worth.at(static_cast<std::size_t>(equation.kind)) / count(equation);
+  }
+}
+
+std::vector<Residual> Equations::residuals(std::span<const Miss> misses,
+                                           std::string_view left_out) const {
+  std::vector<double> means(groups_.size());
+  for (std::size_t group = 0; group < groups_.size(); ++group) {
+    for (const std::size_t run : groups_[group]) means[group] += misses[run].time.value_or(0);
+    means[group] /= static_cast<double>(groups_[group].size());
+  }
+  std::vector<Residual> residuals;
+  residuals.reserve(equations_.size());
+  for (const Equation& equation : equations_) {
+    const Miss& miss = misses[equation.run];
+    double value = miss.time.value_or(0);
+    // The difference of two runs varies sqrt(2) times as much as one run about its group's mean.
+    if (equation.kind == Kind::ratio) value = std::sqrt(2.0) * (value - means[equation.group]);
+    if (equation.kind == Kind::memory) value = miss.memory.value_or(0);
+    if (equation.kind == Kind::fit) value = miss.fit.value_or(0);
+    residuals.push_back({value, runs_[equation.run].team == left_out ? 0 : equation.weight});
+  }
+  return residuals;
+}
+
+}  // namespace stepsim::estimate

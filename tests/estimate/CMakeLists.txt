@@ -1,0 +1,1 @@
+stepsim_tests(estimate USES estimate formats)

@@ -1,0 +1,1 @@
+stepsim_tests(job USES sim formats)

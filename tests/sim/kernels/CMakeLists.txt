@@ -1,0 +1,1 @@
+stepsim_tests(kernels USES sim formats)

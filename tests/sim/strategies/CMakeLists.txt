@@ -1,0 +1,1 @@
+stepsim_tests(strategies USES sim formats)
