@@ -2,6 +2,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/scenarios.hpp"
+#include "estimate/estimate.hpp"
 #include "formats/files.hpp"
 #include "formats/results.hpp"
 #include "formats/trace.hpp"
@@ -10,7 +11,7 @@
 namespace stepsim::cli {
 
 Status simulate(const Options& options) {
-  const Parameters parameters = knowledge(options).parameters;
+  const Knowledge known = knowledge(options);
   const formats::Node input = read_input(options);
   if (options.trace && input.list()) {
     throw InputError("", "a trace is of one scenario, and the file holds a list",
@@ -19,10 +20,11 @@ Status simulate(const Options& options) {
 
   const auto result = [&](const formats::ScenarioDocument& document) {
     const Scenario scenario = document.scenario();
-    Result answer = locating_errors(document, [&] { return sim::simulate(scenario, parameters); });
+    Result answer = locating_errors(document, [&] { return estimate::estimate(scenario, known); });
     add_notes(document, answer.notes);
     if (options.trace)
-      formats::write_file(*options.trace, formats::trace_text(sim::trace(scenario, parameters)));
+      formats::write_file(*options.trace,
+                          formats::trace_text(sim::trace(scenario, known.parameters)));
     return answer;
   };
   return answer_each(

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "core/doubts.hpp"
 #include "core/parameters.hpp"
 
 namespace stepsim {
@@ -13,17 +14,16 @@ struct Belief {
   std::string meaning;
   std::string unit;
   std::string source;
-  std::string measure;     ///< How a user finds the value of their own machine.
   double prior = 0;        ///< The value by `source`, before any fit.
   double prior_doubt = 0;  ///< How far a fit may move from `prior`. Zero: it is not fitted.
   double low = 0;          ///< Physical bounds.
   double high = 0;
-  double spread = 0;  ///< Between like machines and software versions.
 };
 
 struct Knowledge {
   Parameters parameters;
   std::vector<Belief> beliefs;  ///< Indexed like `parameters`.
+  Doubts doubts;
 };
 
 }  // namespace stepsim

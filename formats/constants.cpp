@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "core/error.hpp"
+#include "formats/doubts.hpp"
 #include "formats/field.hpp"
 #include "formats/files.hpp"
 #include "formats/json.hpp"
@@ -28,12 +29,10 @@ Belief read_belief(const Node& row) {
   return {.meaning = text("meaning"),
           .unit = text("unit"),
           .source = text("source"),
-          .measure = text("measure"),
           .prior = member(row, "prior").number(),
           .prior_doubt = member(row, "prior_doubt").number(),
           .low = member(row, "low").number(),
-          .high = member(row, "high").number(),
-          .spread = member(row, "spread").number()};
+          .high = member(row, "high").number()};
 }
 
 /// Appends the next `count` constants, which are all the rows of `file`.
@@ -54,7 +53,7 @@ void append(const Node& file, std::size_t count, Knowledge& knowledge) {
 }
 
 Knowledge knowledge_of(const Node& compute, const Node& links) {
-  Knowledge knowledge;
+  Knowledge knowledge{.doubts = built_in_doubts()};
   append(compute, compute_constants.size(), knowledge);
   append(links, link_constants.size(), knowledge);
   return knowledge;

@@ -6,10 +6,10 @@
 
 namespace stepsim::formats {
 
-/// data/constants/, as built into the program.
+/// data/constants/ and data/doubts.json, as built into the program.
 [[nodiscard]] Knowledge built_in_knowledge();
 
-/// compute.json and links.json of another folder, such as a refit's.
+/// compute.json and links.json of another folder, such as a refit's, with the built-in doubts.
 [[nodiscard]] Knowledge read_knowledge(const std::string& folder);
 
 /// Replaces the values in such a folder, to four digits, and keeps the rest of each row.

@@ -56,6 +56,7 @@ Node memory_node(const MemoryUse& memory) {
       {"allocated_bytes", number(memory.allocated)},
       {"reserved_bytes", number(memory.reserved)},
       {"device_bytes", number(memory.device)},
+      {"needed_bytes", number(memory.needed)},
       {"range_bytes", range_node(memory.range)},
       {"headroom_bytes", std::round(memory.capacity.value()) - std::round(memory.device.value())},
       {"host_bytes", number(memory.host)},
@@ -64,6 +65,11 @@ Node memory_node(const MemoryUse& memory) {
       {"optimizer_bytes", number(memory.optimizer)},
       {"borderline", memory.borderline()},
   };
+}
+
+Node doubt_node(const std::optional<Doubt>& doubt) {
+  if (!doubt) return {};
+  return Node::Map{{"input", doubt->input}, {"measure", doubt->measure}};
 }
 
 Node size_node(const ModelSize& model) {
@@ -87,6 +93,7 @@ Node result_node(const Result& result) {
       {"format", format_version},
       {"step_time_s", number(result.step_time)},
       {"step_time_range_s", range_node(result.step_time_range)},
+      {"doubt", doubt_node(result.doubt)},
       {"global_batch", result.global_batch},
       {"samples_per_s", result.samples_per_second},
   };

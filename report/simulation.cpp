@@ -27,18 +27,20 @@ std::string range_text(Range<T> range) {
   return low == high ? "" : fmt::format(" (likely {} to {})", low, high);
 }
 
-bool only_just_fits(const MemoryUse& memory) {
-  return memory.headroom() >= Bytes{0} && memory.headroom() < 0.01 * memory.capacity;
+/// PyTorch gives up its cache before it fails, so a full GPU may still have room.
+bool cache_fills_gpu(const MemoryUse& memory) {
+  return memory.needed <= memory.capacity && memory.headroom() < 0.01 * memory.capacity;
 }
 
 std::string answer(const Result& result) {
   const MemoryUse& memory = result.memory;
   const Data& data = result.scenario.data;
-  const bool upper_bound = data.padding == Padding::longest && !data.lengths.mean.stated();
+  const bool upper_bound = data.padding == Padding::longest && !data.lengths.mean.has_value();
   const std::string time = (upper_bound ? "at most " : "") + text_of(result.step_time);
   const std::string cluster = cluster_text(result.scenario.cluster);
+  const Bytes size = memory.borderline() || cache_fills_gpu(memory) ? memory.needed : memory.device;
   const std::string gpu =
-      fmt::format("{} of the GPU's {}", text_of(memory.device), text_of(memory.capacity));
+      fmt::format("{} of the GPU's {}", text_of(size), text_of(memory.capacity));
 
   if (!result.fits_gpu && !memory.borderline()) {
     return fmt::format("The job does not fit on {}: it needs {} on a GPU that has {}.", cluster,
@@ -52,10 +54,6 @@ std::string answer(const Result& result) {
   if (memory.borderline()) {
     return fmt::format("A step takes {} on {}, but memory is borderline: it needs about {}.", time,
                        cluster, gpu);
-  }
-  if (only_just_fits(memory)) {
-    return fmt::format("A step takes {} on {}, and the job only just fits in the GPU's {}.", time,
-                       cluster, text_of(memory.capacity));
   }
   return fmt::format("A step takes {} on {}, and the job fits in {}.", time, cluster, gpu);
 }
@@ -82,10 +80,9 @@ std::string throughput_text(const Result& result) {
 
 std::string gpu_memory_text(const Result& result) {
   const MemoryUse& memory = result.memory;
-  std::string verdict = result.fits_gpu
-                            ? fmt::format("fits, with {} to spare", text_of(memory.headroom()))
-                            : fmt::format("does not fit, by {}", text_of(-memory.headroom()));
-  if (only_just_fits(memory)) verdict = "only just fits";
+  const Bytes spare = memory.capacity - memory.needed;
+  std::string verdict = result.fits_gpu ? fmt::format("fits, with {} to spare", text_of(spare))
+                                        : fmt::format("does not fit, by {}", text_of(-spare));
   if (memory.borderline()) verdict = "borderline";
   return fmt::format("{}{} of {}: {}", text_of(memory.device), range_text(memory.range),
                      text_of(memory.capacity), verdict);
@@ -117,6 +114,12 @@ std::vector<Page::Row> figures(const Result& result) {
     }
   }
   rows.push_back({"GPU memory", gpu_memory_text(result)});
+  if (result.fits_gpu && text_of(memory.needed) != text_of(memory.device)) {
+    rows.push_back({"", fmt::format("the job needs {}; {}", text_of(memory.needed),
+                                    cache_fills_gpu(memory)
+                                        ? "PyTorch's cache will fill the GPU, which does no harm"
+                                        : "the rest is cache that PyTorch can give up")});
+  }
   rows.push_back({"", fmt::format("PyTorch reserves {} and allocates {}", text_of(memory.reserved),
                                   text_of(memory.allocated))});
   rows.push_back({"", fmt::format("{} weights, {} optimizer, {} activations, gradients and buffers",
@@ -157,6 +160,13 @@ std::string result_text(const Result& result, Colour colour) {
   page.table(breakdown(result));
   page.heading(fmt::format("Bottleneck: {}", name_of(result.bottleneck)));
   page.paragraph(bottleneck_text(result), 2);
+  if (result.doubt) {
+    page.heading("Least certain: " + result.doubt->input);
+    page.paragraph(fmt::format("To measure it, {}. Any real run, given as in --observed 1.9s, "
+                               "narrows the range.",
+                               result.doubt->measure),
+                   2);
+  }
   Scenario scenario = result.scenario;
   add_notes_and_assumptions(page, result.notes, keys_of(scenario));
   return page.text();

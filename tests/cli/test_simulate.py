@@ -66,6 +66,8 @@ def test_stating_every_assumption_changes_nothing(stepsim, result):
     assert again["assumptions"] == []
     assert again["step_time_s"] == pytest.approx(result["step_time_s"], rel=1e-9)
     assert again["memory"] == result["memory"]
+    # The slots' lanes were in doubt, and are no more.
+    assert again["step_time_range_s"][1] < result["step_time_range_s"][1]
 
 
 def test_a_list_is_answered_in_order_with_errors_in_place(stepsim):

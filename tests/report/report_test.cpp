@@ -17,19 +17,25 @@ namespace {
 
 /// A step of 2 s on two GPUs, of which `bottleneck` takes 1.5 s and compute the rest.
 Result made_up(Cause bottleneck, Strategy strategy = Strategy::ddp) {
-  Result result{
-      .step_time = Seconds{2},
-      .step_time_range = {Seconds{1.8}, Seconds{2.5}},
-      .global_batch = 8,
-      .samples_per_second = 4,
-      .tokens_per_second = 4096,
-      .epoch_time = Seconds{5400},
-      .memory =
-          {10 * gib, 11 * gib, 12 * gib, {12 * gib, 12 * gib}, 24 * gib, 3 * gib, 2 * gib, 5 * gib},
-      .model = {1.5e9, 1.5e9},
-      .bottleneck = bottleneck,
-      .gpu_busy = Seconds{0.5},
-      .mfu = 0.125};
+  Result result{.step_time = Seconds{2},
+                .step_time_range = {Seconds{1.8}, Seconds{2.5}},
+                .global_batch = 8,
+                .samples_per_second = 4,
+                .tokens_per_second = 4096,
+                .epoch_time = Seconds{5400},
+                .memory = {.allocated = 10 * gib,
+                           .reserved = 11 * gib,
+                           .device = 12 * gib,
+                           .range = {12 * gib, 12 * gib},
+                           .needed = 11.5 * gib,
+                           .capacity = 24 * gib,
+                           .host = 3 * gib,
+                           .weights = 2 * gib,
+                           .optimizer = 5 * gib},
+                .model = {1.5e9, 1.5e9},
+                .bottleneck = bottleneck,
+                .gpu_busy = Seconds{0.5},
+                .mfu = 0.125};
   result.breakdown[Cause::compute] = Seconds{0.5};
   result.breakdown[bottleneck] += Seconds{1.5};
   result.traffic[bottleneck] = 6 * gib;
@@ -61,6 +67,7 @@ TEST_CASE("quantities are printed to three digits, in a unit that suits") {
 TEST_CASE("the whole answer") {
   Result result = made_up(Cause::pcie);
   result.notes = {"A note."};
+  result.doubt = {"the bus", "time a copy"};
   CHECK(result_text(result, Colour::off) ==
         R"(A step takes 2 s on 2 x rtx-3090, and the job fits in 12 GiB of the GPU's 24 GiB.
 
@@ -68,7 +75,8 @@ TEST_CASE("the whole answer") {
   Step time   2 s (likely 1.80 s to 2.50 s) for 8 samples
   Throughput  4 samples/s, 4,096 tokens/s, 12% of peak FLOP/s (MFU)
   Epoch time  1.50 h
-  GPU memory  12 GiB of 24 GiB: fits, with 12 GiB to spare
+  GPU memory  12 GiB of 24 GiB: fits, with 12.5 GiB to spare
+              the job needs 11.5 GiB; the rest is cache that PyTorch can give up
               PyTorch reserves 11 GiB and allocates 10 GiB
               2 GiB weights, 5 GiB optimizer, 3 GiB activations, gradients and buffers
   Host RAM    3 GiB needed on each node
@@ -80,6 +88,9 @@ Where the time goes
 Bottleneck: pcie
   75% of the step is spent waiting for PCIe: each GPU moves 6 GiB a step over it. Under ddp the GPUs
   average all gradients once a step. The GPU has nothing to compute 75% of the time.
+
+Least certain: the bus
+  To measure it, time a copy. Any real run, given as in --observed 1.9s, narrows the range.
 
 Notes
   - A note.
@@ -97,13 +108,15 @@ TEST_CASE("the first sentence says whether the job fits") {
   Result result = made_up(Cause::compute);
   result.memory.device = 24 * gib;
   CHECK(first_line(result) ==
-        "A step takes 2 s on 2 x rtx-3090, and the job only just fits in the GPU's 24 GiB.");
+        "A step takes 2 s on 2 x rtx-3090, and the job fits in 11.5 GiB of the GPU's 24 GiB.");
+  CHECK(result_text(result, Colour::off).find("cache will fill the GPU") != std::string::npos);
 
   result.memory.device = 12 * gib;
   result.memory.range = {11 * gib, 25 * gib};
-  CHECK(first_line(result) ==
-        "A step takes 2 s on 2 x rtx-3090, but memory is borderline: it needs about 12 GiB of the "
-        "GPU's 24");
+  CHECK(
+      first_line(result) ==
+      "A step takes 2 s on 2 x rtx-3090, but memory is borderline: it needs about 11.5 GiB of the "
+      "GPU's 24");
 
   result.scenario.cluster.ram = 2 * gib;
   result.fits_host = false;
@@ -111,7 +124,7 @@ TEST_CASE("the first sentence says whether the job fits") {
       first_line(result) ==
       "The job does not fit on 2 x rtx-3090: it needs 3 GiB of host RAM on a node that has 2 GiB.");
 
-  result.memory.device = 30 * gib;
+  result.memory.device = result.memory.needed = 30 * gib;
   result.memory.range = {28 * gib, 32 * gib};
   result.fits_gpu = false;
   CHECK(first_line(result) ==
