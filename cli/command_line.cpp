@@ -18,6 +18,7 @@ constexpr const char* examples = R"(Examples:
   stepsim simulate examples/llama-13b-two-nodes.yaml
   stepsim simulate --model llama-2-7b --gpu 4090 --gpus 2 --lora 16 --seq-len 1024
   stepsim simulate --model gpt2 --machine dgx-a100 --set training.compile=true --json
+  stepsim compare --model gpt2 --gpu 3090 --gpus 2 --observed 0.15s --with cluster.nvlink=pairs
   stepsim collective --gpu rtx-3090 --gpus 4 --op all_reduce --bytes 1GiB
   stepsim topology --gpu rtx-3090 --gpus 4 --nvlink '[[0,1]]'
   stepsim list gpus
@@ -49,13 +50,15 @@ class CommandLine {
 
     CLI::App& job =
         add_command("simulate", "Predict a training job's step time and memory", simulate);
-    add_scenario(job, {"model", "cluster", "training", "data"});
-    lora_ =
-        job.add_option("--lora", lora_rank_, "Train LoRA adapters, of this rank if one is given")
-            ->expected(0, 1)
-            ->option_text("[RANK]");
+    add_job(job);
     add_text(job, "--trace", options_.trace, "FILE",
              "Write the step's timeline, for ui.perfetto.dev");
+
+    CLI::App& what_if =
+        add_command("compare", "Say what a change of hardware or settings would gain", compare);
+    add_repeated(what_if, "--with", options_.alternatives, "CHANGES",
+                 "One option, as 'KEY=VALUE KEY=VALUE'; may be repeated");
+    add_job(what_if);
 
     add_scenario(add_command("collective", "Predict the time of one NCCL collective", collective),
                  {"cluster", "collective"});
@@ -101,6 +104,15 @@ class CommandLine {
         ->type_name(placeholder);
   }
 
+  static void add_repeated(CLI::App& app, const std::string& name, std::vector<std::string>& texts,
+                           const std::string& placeholder, const std::string& help) {
+    // One at a time, or CLI11 would take a value in brackets for a list.
+    app.add_option_function<std::string>(
+           name, [&texts](const std::string& value) { texts.push_back(value); }, help)
+        ->type_name(placeholder)
+        ->trigger_on_parse();
+  }
+
   void add_general_flags(CLI::App& app) {
     app.add_flag("--json", options_.json, "Print JSON instead of text");
     add_text(app, "--constants", options_.constants, "DIR",
@@ -117,10 +129,8 @@ class CommandLine {
   void add_scenario(CLI::App& app, std::initializer_list<std::string_view> sections) {
     add_text(app, "FILE", options_.file, "",
              "A scenario or a list of them, in YAML or JSON; - is standard input");
-    app.add_option("--set", assignments_, "Change any key of the scenario; may be repeated")
-        ->type_name("KEY=VALUE")
-        ->allow_extra_args(false)
-        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    add_repeated(app, "--set", assignments_, "KEY=VALUE",
+                 "Change any key of the scenario; may be repeated");
     add_text(app, "--machine", options_.machine, "NAME",
              "Take the cluster from a preset of `stepsim list machines`");
     for (const std::string_view section : sections) {
@@ -134,8 +144,20 @@ class CommandLine {
     }
   }
 
+  void add_job(CLI::App& app) {
+    add_scenario(app, {"model", "cluster", "training", "data"});
+    app.add_option("--lora", lora_rank_, "Train LoRA adapters, of this rank if one is given")
+        ->expected(0, 1)
+        ->option_text("[RANK]");
+    add_repeated(
+        app, "--observed", options_.observed, "RUN",
+        wrapped("A real run to anchor on: 1.9s, 1.8it/s, 3.5h/epoch, 12h/run, 13GiB, or several "
+                "of these and its changes, as in 'nodes=2 12h/run'; may be repeated"));
+  }
+
   void add_lora() {
-    if (lora_->count() == 0) return;
+    const CLI::Option* const lora = app_.get_subcommands().front()->get_option_no_throw("--lora");
+    if (!lora || lora->count() == 0) return;
     options_.changes.push_back(formats::parse_change("training.peft.method=lora", "--lora"));
     if (lora_rank_.empty()) return;
     if (!options_.file && !formats::parse_number(lora_rank_)) {
@@ -179,7 +201,6 @@ class CommandLine {
   Options options_;
   Command command_ = nullptr;
   std::vector<std::string> assignments_;
-  CLI::Option* lora_ = nullptr;
   std::string lora_rank_;
 };
 

@@ -6,6 +6,7 @@ namespace stepsim::cli {
 
 /// Each prints its answer on standard output, or throws InputError.
 Status simulate(const Options& options);
+Status compare(const Options& options);
 Status collective(const Options& options);
 Status draw_topology(const Options& options);
 Status list(const Options& options);

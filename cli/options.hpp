@@ -20,8 +20,10 @@ struct Options {
   std::optional<std::string> file;
   std::optional<std::string> machine;
   std::vector<formats::Change> changes;  ///< Short flags, then each --set.
+  std::vector<std::string> observed;
 
   std::optional<std::string> trace;
+  std::vector<std::string> alternatives;  ///< Each --with.
 
   std::string topic;
   bool markdown = false;

@@ -7,6 +7,7 @@
 #include <iostream>
 #include <vector>
 
+#include "core/words.hpp"
 #include "formats/constants.hpp"
 #include "formats/files.hpp"
 #include "formats/json.hpp"
@@ -22,6 +23,10 @@ formats::ScenarioDocument document_of(const Node& scenario, const Options& optio
   if (options.machine)
     document.use_machine(Node(*options.machine).at(formats::Place::named("--machine")));
   document.apply(options.changes);
+  if (!options.observed.empty()) {
+    const Node runs = Node::List(options.observed.begin(), options.observed.end());
+    document.apply({{{"observed", runs.at(formats::Place::named("--observed"))}}});
+  }
   return document;
 }
 
@@ -32,7 +37,8 @@ std::string printed(const Node& scenario, const Options& options, const Answer& 
 }
 
 std::string printed_error(const std::string& message, const Options& options) {
-  return options.json ? json_text(Node::Map{{"error", message}}, Layout::one_line) : message + '\n';
+  return options.json ? json_text(Node::Map{{"error", message}}, Layout::one_line)
+                      : error_text(message);
 }
 
 Status answer_list(const Node::List& scenarios, const Options& options, const Answer& answer) {
@@ -67,6 +73,18 @@ Status answer_list(const Node::List& scenarios, const Options& options, const An
 }
 
 }  // namespace
+
+std::string error_text(std::string_view message) {
+  report::Page page(report::Colour::off);
+  for (const std::string& line : split(message, "\n")) {
+    if (line.size() <= report::Page::width) {
+      page.verbatim(line + '\n');  // With the blanks of what it quotes.
+    } else {
+      page.paragraph(line, line.starts_with(' ') ? 2 : 0);
+    }
+  }
+  return page.text();
+}
 
 Knowledge knowledge(const Options& options) {
   return options.constants ? formats::read_knowledge(*options.constants)

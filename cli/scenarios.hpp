@@ -11,6 +11,9 @@
 
 namespace stepsim::cli {
 
+/// An error's message within the page, as lines.
+[[nodiscard]] std::string error_text(std::string_view message);
+
 [[nodiscard]] Knowledge knowledge(const Options& options);
 
 /// FILE, or nothing where flags say it all.

@@ -1,8 +1,9 @@
 #include "sim/simulate.hpp"
 
 #include "cli/commands.hpp"
+#include "cli/observed.hpp"
 #include "cli/scenarios.hpp"
-#include "estimate/estimate.hpp"
+#include "estimate/anchor.hpp"
 #include "formats/files.hpp"
 #include "formats/results.hpp"
 #include "formats/trace.hpp"
@@ -20,8 +21,11 @@ Status simulate(const Options& options) {
 
   const auto result = [&](const formats::ScenarioDocument& document) {
     const Scenario scenario = document.scenario();
-    Result answer = locating_errors(document, [&] { return estimate::estimate(scenario, known); });
-    add_notes(document, answer.notes);
+    const Observed observed = read_observed(document, options, known);
+    Estimate answer = locating_errors(
+        document, [&] { return estimate::estimate(scenario, observed.observations, known); });
+    add_notes(document, answer.result.notes);
+    observed.add_notes(answer.result.notes);
     if (options.trace)
       formats::write_file(*options.trace,
                           formats::trace_text(sim::trace(scenario, known.parameters)));

@@ -1,21 +1,21 @@
 #include "estimate/estimate.hpp"
 
+#include <tbb/parallel_for_each.h>
+
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 namespace stepsim::estimate {
 namespace {
 
 /// An input that no run has shown anything of is tried alone.
-std::map<Unsure, std::array<Deviations, 2>> probes_of(const Trial& trial,
-                                                      const Evidence& evidence) {
-  auto probes = evidence.probes;
-  for (const Unsure& unsure : trial.inputs()) {
-    const auto [probe, is_new] = probes.try_emplace(unsure);
-    if (!is_new) continue;
-    probe->second = {evidence.likeliest, evidence.likeliest};
-    probe->second[0][unsure] = -reach;
-    probe->second[1][unsure] = reach;
+Probes probes_of(const Trial& trial, const Evidence& evidence) {
+  Probes probes = evidence.probes;
+  for (const Unsure& unsure : trial.inputs())
+    probes.insert({unsure, {Deviations{{unsure, -reach}}, Deviations{{unsure, reach}}}});
+  for (auto& [unsure, ends] : probes) {
+    for (Deviations& end : ends) end.insert(evidence.likeliest.begin(), evidence.likeliest.end());
   }
   return probes;
 }
@@ -26,11 +26,13 @@ Shift shift_of(const Result& moved, const Result& from) {
           std::log(moved.memory.needed / from.memory.needed)};
 }
 
-double time_floor(const Result& result, const Evidence& evidence, const Doubts& doubts) {
-  double floor = doubts.time_floor;
-  for (const Result& run : evidence.timed_runs)
-    floor = std::min(floor, floor_between(result, run, doubts));
-  return floor;
+/// With real runs, what is unexplained is only how this job differs from the nearest.
+double floor_of(const Result& result, const std::vector<Result>& runs, double floor,
+                decltype(floor_between) between, const Doubts& doubts) {
+  if (runs.empty()) return floor;
+  double nearest = std::numeric_limits<double>::infinity();
+  for (const Result& run : runs) nearest = std::min(nearest, between(result, run, doubts));
+  return std::hypot(doubts.noise, nearest);
 }
 
 /// Cache never takes the device past its capacity, so only the need decides what is borderline.
@@ -70,18 +72,29 @@ double floor_between(const Result& a, const Result& b, const Doubts& doubts) {
   return doubts.time_floor * std::sqrt(2 * unshared / std::max(a.step_time, b.step_time).value());
 }
 
+double memory_floor_between(const Result& a, const Result& b, const Doubts& doubts) {
+  const auto [less, more] = std::minmax(a.memory.allocated, b.memory.allocated);
+  return doubts.memory_floor * std::sqrt(2 * (1 - less / more));
+}
+
 Response respond(const Trial& trial, const Evidence& evidence) {
   const Doubts& doubts = trial.doubts();
   Response response{.result = trial.at(evidence.likeliest)};
   Result& result = response.result;
 
-  Width time(time_floor(result, evidence, doubts));
-  Width device(doubts.memory_floor);
-  Width needed(doubts.memory_floor);
-  for (const auto& [unsure, ends] : probes_of(trial, evidence)) {
-    const Shift low = shift_of(trial.at(ends[0]), result);
-    const Shift high = shift_of(trial.at(ends[1]), result);
-    response.shifts[unsure] = {low, high};
+  const Probes probes = probes_of(trial, evidence);
+  for (const auto& probe : probes) response.shifts[probe.first] = {};
+  tbb::parallel_for_each(response.shifts, [&](auto& entry) {
+    for (const int end : {0, 1})
+      entry.second[end] = shift_of(trial.at(probes.at(entry.first)[end]), result);
+  });
+
+  Width time(floor_of(result, evidence.timed_runs, doubts.time_floor, floor_between, doubts));
+  Width device(
+      floor_of(result, evidence.sized_runs, doubts.memory_floor, memory_floor_between, doubts));
+  Width needed = device;
+  for (const auto& [unsure, ends] : response.shifts) {
+    const auto& [low, high] = ends;
     const Doubt& doubt = doubts.inputs[unsure.first].doubt;
     time.add(doubt, low.time, high.time);
     device.add(doubt, low.device, high.device);

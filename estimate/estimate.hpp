@@ -18,12 +18,15 @@ namespace stepsim::estimate {
 /// 80% of a normal distribution is within this many standard deviations.
 inline constexpr double reach = 1.2816;
 
+/// The two points at which each input is tried.
+using Probes = std::map<Unsure, std::array<Deviations, 2>>;
+
 /// What real runs have shown of the inputs. Empty where there were none.
 struct Evidence {
   Deviations likeliest;
-  /// Where each input is tried. The others move with it, so that the runs are still accounted for.
-  std::map<Unsure, std::array<Deviations, 2>> probes;
+  Probes probes;  ///< Other inputs move with each, so that the runs are still accounted for.
   std::vector<Result> timed_runs;  ///< As simulated at `likeliest`.
+  std::vector<Result> sized_runs;  ///< Those whose memory was seen.
 };
 
 /// The logarithms of an estimate's figures at one probe, less those at the likeliest inputs.
@@ -60,6 +63,7 @@ class Width {
 /// The standard deviation of what no input explains of the ratio of two step times. They share
 /// that error as far as they share their critical path.
 [[nodiscard]] double floor_between(const Result& a, const Result& b, const Doubts& doubts);
+[[nodiscard]] double memory_floor_between(const Result& a, const Result& b, const Doubts& doubts);
 
 [[nodiscard]] Response respond(const Trial& trial, const Evidence& evidence);
 

@@ -39,7 +39,7 @@ constexpr auto habits = std::to_array<std::pair<std::string_view, std::string_vi
 
 const std::vector<std::string_view>& all_keys() {
   static const std::vector<std::string_view> all = [] {
-    std::vector<std::string_view> found{"model"};
+    std::vector<std::string_view> found{"model", "observed"};
     Scenario scenario;
     for (const Key& key : keys_of(scenario)) found.push_back(key.name);
     CollectiveScenario collective;

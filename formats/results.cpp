@@ -14,6 +14,7 @@ constexpr int format_version = 1;
 
 Node number(Bytes size) { return std::round(size.value()); }
 Node number(Seconds time) { return time.value(); }
+Node number(double plain) { return plain; }
 
 template <class T>
 Node range_node(Range<T> range) {
@@ -80,6 +81,59 @@ Node size_node(const ModelSize& model) {
   };
 }
 
+Node run_node(const CheckedRun& run) {
+  const Observation& observation = run.observation;
+  const auto figure = [&](double value) {
+    return is_memory(observation.figure) ? number(Bytes{value}) : number(value);
+  };
+  return Node::Map{
+      {"with", observation.changes},
+      {"figure", name_of(observation.figure)},
+      {"observed", figure(observation.value)},
+      {"before", figure(run.before)},
+      {"after", figure(run.after)},
+      {"accounted_for", run.accounted_for},
+      {"surprise", run.surprise},
+      {"checks", text_list(run.checks)},
+  };
+}
+
+Node anchoring_node(const Anchoring& anchoring) {
+  const Result& before = anchoring.before;
+  Node::List runs;
+  for (const CheckedRun& run : anchoring.runs) runs.push_back(run_node(run));
+  Node::List moved;
+  for (const MovedInput& input : anchoring.moved) {
+    moved.emplace_back(
+        Node::Map{{"input", input.input}, {"cost", input.cost}, {"deviation", input.deviation}});
+  }
+  return Node::Map{
+      {"before", Node::Map{{"step_time_s", number(before.step_time)},
+                           {"step_time_range_s", range_node(before.step_time_range)},
+                           {"memory", memory_node(before.memory)}}},
+      {"runs", std::move(runs)},
+      {"moved", std::move(moved)},
+  };
+}
+
+Node option_node(const Option& option, const Changes& changes) {
+  Node::Map changed;
+  for (const auto& [key, value] : changes.list) {
+    std::erase_if(changed, [&name = key](const auto& earlier) { return earlier.first == name; });
+    changed.emplace_back(key, value);
+  }
+  return Node::Map{
+      {"changes", std::move(changed)},
+      {"speedup", option.speedup},
+      {"speedup_range", range_node(option.speedup_range)},
+      {"speedup_before", option.speedup_before},
+      {"verdict", name_of(option.verdict)},
+      {"depends_on", option.depends_on ? Node(option.depends_on->input) : Node()},
+      {"measure", option.depends_on ? Node(option.depends_on->measure) : Node()},
+      {"result", result_node(option.result)},
+  };
+}
+
 }  // namespace
 
 Node scenario_node(Scenario scenario) {
@@ -116,6 +170,23 @@ Node result_node(const Result& result) {
                                     {"unmodelled", Node::List{}},
                                 });
   return members;
+}
+
+Node result_node(const Estimate& estimate) {
+  Node result = result_node(estimate.result);
+  if (!estimate.anchoring) return result;
+  Node::Map members = *result.map();
+  members.emplace_back("anchoring", anchoring_node(*estimate.anchoring));
+  return members;
+}
+
+Node comparison_node(const Comparison& comparison, std::span<const Changes> changes) {
+  Node::List options;
+  for (const Option& option : comparison.options)
+    options.push_back(option_node(option, changes[options.size()]));
+  return Node::Map{{"format", format_version},
+                   {"baseline", result_node(comparison.baseline)},
+                   {"options", std::move(options)}};
 }
 
 Node result_node(const CollectiveResult& result) {

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
+#include "core/comparison.hpp"
+#include "core/observation.hpp"
 #include "core/result.hpp"
+#include "formats/changes.hpp"
 #include "formats/node.hpp"
 
 namespace stepsim::formats {
@@ -13,7 +17,9 @@ namespace stepsim::formats {
 
 /// What `--json` prints: docs/commands.md.
 [[nodiscard]] Node result_node(const Result& result);
+[[nodiscard]] Node result_node(const Estimate& estimate);
 [[nodiscard]] Node result_node(const CollectiveResult& result);
+[[nodiscard]] Node comparison_node(const Comparison& comparison, std::span<const Changes> changes);
 [[nodiscard]] Node topology_node(Cluster cluster, const std::string& drawing,
                                  const std::vector<std::string>& notes);
 

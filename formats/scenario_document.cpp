@@ -11,7 +11,6 @@
 #include "formats/key_names.hpp"
 #include "formats/model.hpp"
 #include "formats/settings.hpp"
-#include "formats/yaml.hpp"
 
 namespace stepsim::formats {
 namespace {
@@ -37,20 +36,6 @@ const Node& preset_cluster(const Field& name) {
 
 }  // namespace
 
-Change parse_change(std::string_view assignment, const std::string& origin) {
-  const std::size_t equals = assignment.find('=');
-  const std::string key(trimmed(assignment.substr(0, equals)));
-  if (equals == std::string_view::npos || key.empty()) {
-    throw InputError("", quote(assignment) + " is not KEY=VALUE",
-                     "write it as in cluster.nvlink=pairs", origin);
-  }
-  const std::string value(trimmed(assignment.substr(equals + 1)));
-  if (value.empty())
-    throw InputError(key, "has no value", "give one, or null to remove the key", origin);
-  const Place place = Place::named(origin);
-  return {key, parse_yaml(value, place).at(place)};
-}
-
 ScenarioDocument::ScenarioDocument(const Node& root) {
   if (!root.map() && !root.is_null()) {
     Field{root}.refuse(
@@ -69,7 +54,13 @@ ScenarioDocument::ScenarioDocument(const Node& root) {
 /// Spells `value` out as dotted keys.
 void ScenarioDocument::collect(const std::string& key, const Node& value, Values& into) {
   const Field field{value, key};
-  if (is_key(key) || key.starts_with(model_prefix) || key.starts_with("cluster.gpu.")) {
+  if (key == "observed" && value.map()) {  // So that --set changes one figure and keeps the rest.
+    for (const auto& [name, member] : *value.map())
+      collect(dotted(key, plain_key(name)), member, into);
+    return;
+  }
+  if (is_key(key) || key.starts_with(model_prefix) || key.starts_with("cluster.gpu.") ||
+      key.starts_with("observed.")) {
     if (!into.emplace(key, value).second) field.refuse("is given twice", "keep one");
     return;
   }
@@ -175,12 +166,30 @@ void ScenarioDocument::apply(std::span<const Change> changes) {
   }
   for (const Values& step : steps) {
     if (step.contains("model")) erase("model");
+    if (step.contains("observed")) erase("observed");
     if (const auto gpu = step.find("cluster.gpu"); gpu != step.end() && changes_gpu(gpu->second)) {
       for (const std::string name : {"gpu", "nvlink", "p2p", "gpu_memory", "power_limit"})
         erase("cluster." + name);
     }
   }
   for (const Values& step : steps) merge(step);
+}
+
+ScenarioDocument ScenarioDocument::with(std::span<const Change> changes) const {
+  ScenarioDocument changed = *this;
+  changed.apply(changes);
+  return changed;
+}
+
+std::vector<ObservedRun> ScenarioDocument::observed() const {
+  std::vector<ObservedRun> runs;
+  if (const auto found = values_.find("observed"); found != values_.end()) {
+    for (const Node& run : Field{found->second, "observed"}.items())
+      runs.push_back(read_observed(run));
+  }
+  if (const Node::Map members = under("observed"); !members.empty())
+    runs.push_back(read_observed(Node(members).at(members.front().second.place)));
+  return runs;
 }
 
 void ScenarioDocument::require(const std::string& key, const std::string& fix) const {

@@ -9,18 +9,11 @@
 #include "core/error.hpp"
 #include "core/keys.hpp"
 #include "core/scenario.hpp"
+#include "formats/changes.hpp"
 #include "formats/node.hpp"
+#include "formats/observed.hpp"
 
 namespace stepsim::formats {
-
-/// A new value for a dotted key. Null removes the key, and a set of keys is merged in.
-struct Change {
-  std::string key;
-  Node value;
-};
-
-/// "cluster.nvlink=pairs", with the value read as YAML. `origin` names the flag, for messages.
-[[nodiscard]] Change parse_change(std::string_view assignment, const std::string& origin);
 
 /// A scenario as it was written: each key's value and place. Names of keys are checked at once,
 /// and values only when a scenario is asked for, so that a change can replace a bad one.
@@ -35,8 +28,10 @@ class ScenarioDocument {
   /// Another `cluster.gpu` resets what belonged to the old GPU, unless `changes` state it anew.
   /// `model.KEY` and `cluster.gpu.KEY` edit the model and the GPU, whichever way those came.
   void apply(std::span<const Change> changes);
+  [[nodiscard]] ScenarioDocument with(std::span<const Change> changes) const;
 
   [[nodiscard]] Scenario scenario() const;
+  [[nodiscard]] std::vector<ObservedRun> observed() const;
   [[nodiscard]] CollectiveScenario collective() const;
   [[nodiscard]] Cluster cluster() const;
 

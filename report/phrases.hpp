@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/keys.hpp"
+#include "core/quantity_text.hpp"
 #include "report/page.hpp"
 
 namespace stepsim::report {
@@ -14,6 +15,14 @@ namespace stepsim::report {
 
 /// "1 sample", "1,024 samples".
 [[nodiscard]] std::string counted(double count, std::string_view noun);
+
+/// " (likely A to B)", or nothing where both ends read the same.
+template <class T>
+[[nodiscard]] std::string range_text(Range<T> range) {
+  const std::string low = text_of(range.low);
+  const std::string high = text_of(range.high);
+  return low == high ? "" : " (likely " + low + " to " + high + ')';
+}
 
 /// "one rtx-4090", "2 nodes of 8 x h100-sxm", "2 x rtx-3090 + 1 x rtx-4090".
 [[nodiscard]] std::string cluster_text(const Cluster& cluster);

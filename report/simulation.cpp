@@ -6,6 +6,7 @@
 
 #include "core/names.hpp"
 #include "core/quantity_text.hpp"
+#include "report/anchoring.hpp"
 #include "report/answers.hpp"
 #include "report/bottleneck.hpp"
 #include "report/phrases.hpp"
@@ -18,14 +19,6 @@ constexpr auto cause_meanings = spell(
     "waiting for PCIe", "waiting for the network", "waiting for the optimizer on the CPU",
     "waiting for input", "waiting for NVMe", "waiting for GPUs that hold other layers");
 static_assert(cause_meanings.size() == cause_count);
-
-/// " (likely A to B)", or nothing where both ends read the same.
-template <class T>
-std::string range_text(Range<T> range) {
-  const std::string low = text_of(range.low);
-  const std::string high = text_of(range.high);
-  return low == high ? "" : fmt::format(" (likely {} to {})", low, high);
-}
 
 /// PyTorch gives up its cache before it fails, so a full GPU may still have room.
 bool cache_fills_gpu(const MemoryUse& memory) {
@@ -152,20 +145,26 @@ std::vector<Page::Row> breakdown(const Result& result) {
 }  // namespace
 
 std::string result_text(const Result& result, Colour colour) {
+  return result_text(Estimate{result}, colour);
+}
+
+std::string result_text(const Estimate& estimate, Colour colour) {
+  const auto& [result, anchoring] = estimate;
   Page page(colour);
   page.answer(answer(result), !result.fits());
+  if (anchoring) add_warning(page, *anchoring);
   page.gap();
   page.table(figures(result));
+  if (anchoring) add_anchoring(page, *anchoring, result);
   page.heading("Where the time goes");
   page.table(breakdown(result));
   page.heading(fmt::format("Bottleneck: {}", name_of(result.bottleneck)));
   page.paragraph(bottleneck_text(result), 2);
   if (result.doubt) {
     page.heading("Least certain: " + result.doubt->input);
-    page.paragraph(fmt::format("To measure it, {}. Any real run, given as in --observed 1.9s, "
-                               "narrows the range.",
-                               result.doubt->measure),
-                   2);
+    const char* const hint =
+        anchoring ? "" : " Any real run, given as in --observed 1.9s, narrows the range.";
+    page.paragraph(fmt::format("To measure it, {}.{}", result.doubt->measure, hint), 2);
   }
   Scenario scenario = result.scenario;
   add_notes_and_assumptions(page, result.notes, keys_of(scenario));

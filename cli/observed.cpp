@@ -1,0 +1,57 @@
+#include "cli/observed.hpp"
+
+#include <algorithm>
+
+#include "cli/scenarios.hpp"
+#include "formats/field.hpp"
+#include "sim/simulate.hpp"
+
+namespace stepsim::cli {
+namespace {
+
+/// Flags may correct the file's description of a run, or be meant as a what-if, which they are not.
+bool flags_change_observed_file(const Options& options) {
+  const auto is_observation = [](const formats::Change& change) {
+    return formats::plain_key(change.key).starts_with("observed");
+  };
+  return options.observed.empty() && std::ranges::none_of(options.changes, is_observation) &&
+         (options.machine || !options.changes.empty());
+}
+
+}  // namespace
+
+Scenario runnable_scenario(const formats::ScenarioDocument& document, const Knowledge& knowledge) {
+  Scenario scenario = document.scenario();
+  locating_errors(document, [&] { return sim::simulate(scenario, knowledge.parameters); });
+  return scenario;
+}
+
+Observed read_observed(const formats::ScenarioDocument& document, const Options& options,
+                       const Knowledge& knowledge) {
+  Observed observed;
+  const std::vector<formats::ObservedRun> runs = document.observed();
+  for (const formats::ObservedRun& run : runs) {
+    const Scenario scenario = runnable_scenario(document.with(run.changes.list), knowledge);
+    for (const auto& [figure, value] : run.readings) {
+      if (!is_memory(figure) && figure != Figure::step_time && !scenario.data.samples.has_value()) {
+        throw InputError("observed", "the time of an epoch or a run needs the number of samples",
+                         "state data.samples, or give the time of a step", run.place.text());
+      }
+      observed.observations.push_back({scenario, run.changes.text, figure, value});
+    }
+  }
+
+  if (std::ranges::any_of(runs, &formats::ObservedRun::has_preprocessing)) {
+    observed.notes.emplace_back(
+        "Preprocessing runs on the CPU before the first step, so its observed rate does not bear "
+        "on the step and was not used. More GPUs do not speed it up: do it once and save it.");
+  }
+  if (!observed.observations.empty() && flags_change_observed_file(options)) {
+    observed.notes.emplace_back(
+        "The file's observed runs were taken to be of the job with these flags. For a what-if, use "
+        "`stepsim compare --with`.");
+  }
+  return observed;
+}
+
+}  // namespace stepsim::cli

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/options.hpp"
+#include "core/knowledge.hpp"
+#include "core/observation.hpp"
+#include "formats/scenario_document.hpp"
+
+namespace stepsim::cli {
+
+/// The document's scenario, once it is known to run, so that an error has its place in this
+/// document and not in another that is simulated beside it.
+[[nodiscard]] Scenario runnable_scenario(const formats::ScenarioDocument& document,
+                                         const Knowledge& knowledge);
+
+struct Observed {
+  std::vector<Observation> observations;
+  std::vector<std::string> notes;
+
+  void add_notes(std::vector<std::string>& to) const {
+    to.insert(to.end(), notes.begin(), notes.end());
+  }
+};
+
+/// The real runs of the document, each with its own scenario.
+[[nodiscard]] Observed read_observed(const formats::ScenarioDocument& document,
+                                     const Options& options, const Knowledge& knowledge);
+
+}  // namespace stepsim::cli

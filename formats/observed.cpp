@@ -1,0 +1,161 @@
+#include "formats/observed.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "core/words.hpp"
+#include "formats/field.hpp"
+#include "formats/quantity.hpp"
+
+namespace stepsim::formats {
+namespace {
+
+using Reading = ObservedRun::Reading;
+
+constexpr const char* forms =
+    "write it as in 1.9s, 1.8it/s, 3.5h/epoch, 12h/run, 13GiB or 'nodes=2 12h/run'";
+constexpr Limits times{1e-6, 1e9};
+constexpr Limits sizes{0x1p20, 0x1p44};
+
+constexpr auto periods = std::to_array<std::pair<std::string_view, Figure>>({
+    {"/it", Figure::step_time},
+    {"/step", Figure::step_time},
+    {"/epoch", Figure::epoch_time},
+    {"/run", Figure::run_time},
+});
+
+std::string plain_text(const Node& value) {
+  return joined(split(lower_case(value.text() ? *value.text() : value.description()), " \t"), "");
+}
+
+std::optional<Figure> figure_named(std::string_view key) {
+  const auto* const found = std::ranges::find(names<Figure>, key);
+  if (found == names<Figure>.end()) return std::nullopt;
+  return static_cast<Figure>(found - names<Figure>.begin());
+}
+
+/// The number before `unit`, if `text` ends with that.
+std::optional<double> rate_of(const Field& field, const std::string& text, std::string_view unit) {
+  if (!text.ends_with(unit)) return std::nullopt;
+  const std::optional<double> rate = parse_number(text.substr(0, text.size() - unit.size()));
+  if (!rate || *rate < 1 / times.high || *rate > 1 / times.low)
+    field.refuse(field.node.description() + " is not a positive number of " + std::string(unit),
+                 forms);
+  return rate;
+}
+
+/// `figure` holds unless the text says what the time is of.
+Reading read_time(const Field& field, Figure figure) {
+  std::string text = plain_text(field.node);
+  for (const std::string_view unit : {"it/s", "steps/s", "step/s"}) {
+    if (const auto rate = rate_of(field, text, unit)) return {Figure::step_time, 1 / *rate};
+  }
+  for (const auto& [ending, period] : periods) {
+    if (!text.ends_with(ending)) continue;
+    text.resize(text.size() - ending.size());
+    figure = period;
+    break;
+  }
+  if (text.find_first_of("/:") != std::string::npos || text.find_first_of("0123456789.-") != 0)
+    field.refuse(field.node.description() + " is not a time or a size", forms);
+  Seconds time;
+  read({Node(text).at(field.node.place), field.key, times}, time);
+  return {figure, time.value()};
+}
+
+void add(const Field& field, Figure figure, ObservedRun& run) {
+  Bytes size;
+  if (is_memory(figure)) read({field.node, field.key, sizes}, size);
+  const Reading reading =
+      is_memory(figure) ? Reading{figure, size.value()} : read_time(field, figure);
+  if (std::ranges::count(run.readings, reading.figure, &Reading::figure) > 0) {
+    field.refuse("one run has two figures for " + std::string(name_of(reading.figure)),
+                 "give each run apart, and each time in one unit, as in 90min");
+  }
+  run.readings.push_back(reading);
+}
+
+/// Whether `name` is a figure's, and not a change's.
+bool add_named(const std::string& name, const Node& value, ObservedRun& run) {
+  const std::string key = "observed." + name;
+  const Field field{value, key};
+  if (const std::optional<Figure> figure = figure_named(name)) {
+    add(field, *figure, run);
+    return true;
+  }
+  if (name != "preprocess") return false;
+  if (!rate_of(field, plain_text(value), "/s"))
+    field.refuse(value.description() + " is not a rate", "give samples a second, as in 43/s");
+  run.has_preprocessing = true;
+  return true;
+}
+
+/// "12 h/run" is one item, and so is "gpu=RTX 4090".
+std::vector<std::string> items_of(const std::string& text) {
+  std::vector<std::string> items;
+  for (const std::string& word : words_of(text)) {
+    const bool is_unit = word.find('=') == std::string::npos &&
+                         word.find_first_of("0123456789") != 0 && word[0] != '.';
+    if (is_unit && !items.empty()) {
+      items.back() += ' ' + word;
+    } else {
+      items.push_back(word);
+    }
+  }
+  for (std::size_t index = 1; index + 1 < items.size(); ++index) {
+    if (!parse_number(items[index]) || items[index - 1].find('=') == std::string::npos) continue;
+    items[index - 1] += ' ' + items[index];
+    items.erase(items.begin() + index);
+  }
+  return items;
+}
+
+std::string read_words(const Node& words, ObservedRun& run) {
+  std::string changes;
+  for (const std::string& item : items_of(words.text() ? *words.text() : words.description())) {
+    const std::size_t equals = item.find('=');
+    const Node value = Node(item.substr(equals + 1)).at(words.place);  // All of it, without a '='.
+    if (equals == std::string::npos) {
+      const bool is_size = plain_text(value).ends_with('b');
+      add({value, "observed"}, is_size ? Figure::device : Figure::step_time, run);
+    } else if (!add_named(plain_key(item.substr(0, equals)), value, run)) {
+      changes += ' ' + item;
+    }
+  }
+  return changes;
+}
+
+std::string read_keys(const Node::Map& members, ObservedRun& run) {
+  std::string changes;
+  for (const auto& [typed, value] : members) {
+    const std::string name = plain_key(typed);
+    if (name == "with") {
+      if (!value.text())
+        Field{value, "observed.with"}.refuse("holds words, not " + value.description(),
+                                             "write it as in \"nodes=2 micro_batch=4\"");
+      changes = *value.text();
+    } else if (!add_named(name, value, run)) {
+      std::vector<std::string_view> known(names<Figure>.begin(), names<Figure>.end());
+      known.insert(known.end(), {"preprocess", "with"});
+      Field{value, "observed." + name.substr(0, 200)}.refuse(
+          "is not a known key",
+          suggestion(name, known, "the keys here are " + joined(known, ", ")));
+    }
+  }
+  return changes;
+}
+
+}  // namespace
+
+ObservedRun read_observed(const Node& run) {
+  ObservedRun observed{.place = run.place};
+  const std::string changes =
+      run.map() ? read_keys(*run.map(), observed) : read_words(run, observed);
+  if (observed.readings.empty() && !observed.has_preprocessing)
+    Field{run, "observed"}.refuse("the run has no time or memory", forms);
+  if (!changes.empty()) observed.changes = parse_changes(changes, run.place.text());
+  return observed;
+}
+
+}  // namespace stepsim::formats

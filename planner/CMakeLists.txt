@@ -1,0 +1,1 @@
+stepsim_folder(planner USES estimate)
