@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <tbb/parallel_for.h>
 
+#include <algorithm>
 #include <atomic>
 #include <iostream>
 #include <vector>
@@ -77,8 +78,9 @@ Status answer_list(const Node::List& scenarios, const Options& options, const An
 std::string error_text(std::string_view message) {
   report::Page page(report::Colour::off);
   for (const std::string& line : split(message, "\n")) {
-    if (line.size() <= report::Page::width) {
-      page.verbatim(line + '\n');  // With the blanks of what it quotes.
+    // A line that only its file's path makes long stays whole.
+    if (line.size() - std::min(line.find(' '), line.size()) <= report::Page::width) {
+      page.verbatim(line + '\n');
     } else {
       page.paragraph(line, line.starts_with(' ') ? 2 : 0);
     }
