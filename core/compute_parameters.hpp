@@ -35,6 +35,7 @@ struct ComputeParameters {
   double strided_rate = 0;
   double reduction_share = 0;
   double batch_norm_share = 0;
+  double native_batch_norm_share = 0;
   double dequantize_share = 0;
   double cache_gain = 0;
   double kernel_floor = 0;
@@ -98,6 +99,7 @@ inline constexpr auto compute_constants = std::to_array<Constant<ComputeParamete
     {"strided_rate", &ComputeParameters::strided_rate},
     {"reduction_share", &ComputeParameters::reduction_share},
     {"batch_norm_share", &ComputeParameters::batch_norm_share},
+    {"native_batch_norm_share", &ComputeParameters::native_batch_norm_share},
     {"dequantize_share", &ComputeParameters::dequantize_share},
     {"cache_gain", &ComputeParameters::cache_gain},
     {"kernel_floor", &ComputeParameters::kernel_floor},

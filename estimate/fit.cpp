@@ -9,10 +9,10 @@
 namespace stepsim::estimate {
 namespace {
 
-constexpr double loss_scale = 0.1;  // Misses well beyond 10% count ever less.
-constexpr double probe = 0.04;      // Wide enough to step over the kinks of max() and of buckets.
-constexpr double longest_step = 0.5;
-constexpr int shortenings = 2;
+constexpr double loss_scale = 0.05;  // Misses well beyond 5% count ever less.
+constexpr double probe = 0.04;       // Wide enough to step over the kinks of max() and of buckets.
+constexpr int most_steps = 3;
+constexpr int most_halvings = 1;
 
 std::vector<Measurement> answered(std::vector<Measurement> runs, const Parameters& parameters) {
   std::erase_if(runs, [&](const Measurement& run) { return !miss_of(run, parameters); });
@@ -66,32 +66,31 @@ void Fit::take_slopes() {
   }
 }
 
-Fit::Point Fit::descend(int steps, std::string_view left_out) const {
-  Point point{parameters(), misses_};
-  for (int taken = 0; taken < steps; ++taken) {
-    std::vector<Unknown> unknowns;
-    for (const std::size_t index : fitted_) {
-      const Belief& belief = knowledge_.beliefs[index];
-      const auto distance_to = [&](double value) {
-        return std::log(value / point.parameters[index]);
-      };
-      unknowns.push_back(
-          {.prior = distance_to(belief.prior),
-           .doubt = belief.prior_doubt,
-           .low = std::clamp(distance_to(belief.low), -longest_step, longest_step),
-           .high = std::clamp(distance_to(belief.high), -longest_step, longest_step)});
-    }
-    const std::vector<double> step =
-        robust_step(equations_.residuals(point.misses, left_out), slopes_, unknowns, loss_scale);
+Parameters Fit::stepped(const Point& from, std::string_view left_out) const {
+  std::vector<Unknown> unknowns;
+  for (const std::size_t index : fitted_) {
+    const Belief& belief = knowledge_.beliefs[index];
+    const auto distance_to = [&](double value) { return std::log(value / from.parameters[index]); };
+    unknowns.push_back({distance_to(belief.prior), belief.prior_doubt, distance_to(belief.low),
+                        distance_to(belief.high)});
+  }
+  const std::vector<double> step =
+      robust_step(equations_.residuals(from.misses, left_out), slopes_, unknowns, loss_scale);
+  Parameters moved = from.parameters;
+  for (std::size_t i = 0; i < step.size(); ++i) moved[fitted_[i]] *= std::exp(step[i]);
+  return moved;
+}
 
+Fit::Point Fit::descend(Point point, std::string_view left_out) const {
+  for (int taken = 0; taken < most_steps; ++taken) {
+    Parameters target = stepped(point, left_out);
     bool lowered = false;
-    for (int halvings = 0; halvings <= shortenings && !lowered; ++halvings) {
-      Parameters moved = point.parameters;
-      for (std::size_t i = 0; i < step.size(); ++i)
-        moved[fitted_[i]] *= std::exp(std::ldexp(step[i], -halvings));
-      Point next = point_at(moved);
+    for (int halvings = 0; halvings <= most_halvings && !lowered; ++halvings) {
+      Point next = point_at(target);
       lowered = cost_of(next, left_out) < cost_of(point, left_out);
       if (lowered) point = std::move(next);
+      for (const std::size_t index : fitted_)
+        target[index] = std::sqrt(target[index] * point.parameters[index]);
     }
     if (!lowered) break;
   }
@@ -100,11 +99,14 @@ Fit::Point Fit::descend(int steps, std::string_view left_out) const {
 
 void Fit::improve() {
   take_slopes();
-  Point best = descend(6, {});
+  Point best = descend({parameters(), misses_}, {});
   knowledge_.parameters = best.parameters;
   misses_ = std::move(best.misses);
 }
 
-Parameters Fit::without(std::string_view team) const { return descend(3, team).parameters; }
+Parameters Fit::without(std::string_view team) const {
+  // The first step is taken whatever it costs: the present values have seen this team.
+  return descend(point_at(stepped({parameters(), misses_}, team)), team).parameters;
+}
 
 }  // namespace stepsim::estimate

@@ -22,8 +22,8 @@ class Fit {
   /// Takes the slopes anew, and steps along them for as long as that lowers the cost.
   void improve();
 
-  /// What the fit comes to without the runs of `team`: it steps on from the present values by the
-  /// last slopes, under the cost of the other teams alone. `improve` has been called.
+  /// The fit without the runs of `team`, solved anew from the priors. Of the whole fit it keeps
+  /// only the slopes, so `improve` has been called.
   [[nodiscard]] Parameters without(std::string_view team) const;
 
   [[nodiscard]] const Parameters& parameters() const { return knowledge_.parameters; }
@@ -38,7 +38,8 @@ class Fit {
 
   [[nodiscard]] Point point_at(const Parameters& parameters) const;
   [[nodiscard]] double cost_of(const Point& point, std::string_view left_out) const;
-  [[nodiscard]] Point descend(int steps, std::string_view left_out) const;
+  [[nodiscard]] Parameters stepped(const Point& from, std::string_view left_out) const;
+  [[nodiscard]] Point descend(Point point, std::string_view left_out) const;
   void take_slopes();
 
   Knowledge knowledge_;

@@ -25,6 +25,9 @@ struct Residual {
 ///
 /// by reweighted least squares. The loss is Cauchy's, ln(1 + (r / scale)^2) / 2, so that a machine
 /// that was not as described pulls ever less. `slopes` holds one column for each unknown.
+///
+/// That loss has local minima. The search starts at the priors, with a wide scale that it narrows,
+/// so that the answer owes nothing to the present values.
 [[nodiscard]] std::vector<double> robust_step(std::span<const Residual> residuals,
                                               std::span<const double> slopes,
                                               std::span<const Unknown> unknowns, double scale);

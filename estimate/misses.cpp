@@ -13,6 +13,9 @@
 namespace stepsim::estimate {
 namespace {
 
+/// A run this near the edge of memory counts a little even where `fits` is right.
+constexpr double fit_margin = 0.02;
+
 Miss training_miss(const Measurement& run, const Result& result) {
   Miss miss{.predicted = result.step_time};
   if (run.time) miss.time = std::log(result.step_time / *run.time);
@@ -29,7 +32,8 @@ Miss training_miss(const Measurement& run, const Result& result) {
   if (run.device) miss.memory = std::log(memory.device / *run.device);
 
   const double excess = std::log(memory.needed / memory.capacity);
-  if (run.absolute) miss.fit = run.fits ? std::max(0.0, excess) : std::min(0.0, excess);
+  if (run.absolute)
+    miss.fit = run.fits ? std::max(0.0, excess + fit_margin) : std::min(0.0, excess - fit_margin);
   return miss;
 }
 
@@ -51,10 +55,11 @@ std::optional<Miss> miss_of(const Measurement& run, const Parameters& parameters
 
 Equations::Equations(std::span<const Measurement> runs, std::span<const Miss> misses)
     : runs_(runs) {
-  // How many independent observations a team's runs are worth, by kind. They share their machines
-  // and software, so far fewer than their number.
-  constexpr std::array<double, 4> training_worth{4, 4, 2, 4};
-  constexpr std::array<double, 4> collective_worth{2, 1, 0, 0};
+  // The most that a team's runs weigh together, by kind: they share their machines and software.
+  constexpr std::array<double, 4> training_worth{16, 16, 8, 16};
+  constexpr std::array<double, 4> collective_worth{8, 12, 0, 0};
+
+  constexpr double runs_for_half_worth = 3;
 
   std::map<std::string_view, std::size_t> group_index;
   for (std::size_t run = 0; run < runs.size(); ++run) {
@@ -82,7 +87,8 @@ Equations::Equations(std::span<const Measurement> runs, std::span<const Miss> mi
   for (const Equation& equation : equations_) ++count(equation);
   for (Equation& equation : equations_) {
     const auto& worth = is_training(equation) ? training_worth : collective_worth;
-    equation.weight = worth.at(static_cast<std::size_t>(equation.kind)) / count(equation);
+    equation.weight =
+        worth.at(static_cast<std::size_t>(equation.kind)) / (count(equation) + runs_for_half_worth);
   }
 }
 

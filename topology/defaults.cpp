@@ -51,8 +51,10 @@ void complete_host(Cluster& cluster) {
   const bool desktop = gpu.market != Market::datacenter && gpus <= 2 && *cluster.sockets == 1;
   const Cpu cpu = usual_cpu(gpu, desktop);
   cluster.cpu_cores.assume(cpu.cores * *cluster.sockets);
-  cluster.ram_speed.assume(cpu.memory_gigabytes_per_second * *cluster.sockets *
-                           gigabyte_per_second);
+  // So many cores mean a second CPU, whose memory serves too though no GPU hangs on it.
+  const int cpus =
+      std::max(*cluster.sockets, !desktop && *cluster.cpu_cores >= 2 * cpu.cores ? 2 : 1);
+  cluster.ram_speed.assume(cpu.memory_gigabytes_per_second * cpus * gigabyte_per_second);
   cluster.nvme_speed.assume((desktop ? 3 : 6) * gigabyte_per_second);
 
   cluster.gpu_memory_in_use.assume(Bytes{0});

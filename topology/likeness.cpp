@@ -70,9 +70,7 @@ std::vector<int> like_links(const Node& node, const Cluster& cluster) {
     describe(wire.up, up, wire.kind, node.parts[wire.lower]);
     describe(wire.down, down, wire.kind, node.parts[wire.lower]);
   }
-  for (const Socket& socket : node.sockets) {
-    describe(socket.relay_link, relay, WireKind::memory, node.parts[socket.part]);
-  }
+  describe(node.relay_link, relay, WireKind::memory, node.parts.front());
   return first_equals(traits);
 }
 

@@ -112,7 +112,7 @@ struct Machine::Graph {
     const int memory = node.sockets[socket].memory;
     walk(traffic, writes ? gpu.part : memory, writes ? memory : gpu.part, weight, Mover::staging);
     if (tree[gpu.part].by->kind == WireKind::pcie) {
-      traffic.add(node.sockets[gpu.socket].relay_link, weight / 2);
+      traffic.add(node.relay_link, weight / 2);
     }
   }
 

@@ -28,10 +28,7 @@ std::string name(const Part& part) {
 }
 
 std::string link_name(const Node& node, int link) {
-  const auto socket = std::ranges::find(node.sockets, link, &Socket::relay_link);
-  if (socket != node.sockets.end()) {
-    return "the way through host memory on " + name(node.parts[socket->part]);
-  }
+  if (link == node.relay_link) return "the way through host memory";
   const Wire& wire = *std::ranges::find_if(
       node.wires, [&](const Wire& each) { return each.down == link || each.up == link; });
   const bool down = wire.down == link;

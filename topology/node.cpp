@@ -38,6 +38,7 @@ class Builder {
 
   Node build() && {
     drives_link_ = add_link(*cluster_.nvme_speed, Cause::storage);
+    node_.relay_link = add_link(relay_rate(), Cause::pcie);
     const int sockets = std::min(*cluster_.sockets, gpus_);
     for (int socket = 0; socket < sockets; ++socket) {
       const int first = first_of(socket, sockets, gpus_);
@@ -84,17 +85,20 @@ class Builder {
     return {std::ranges::max(*cluster_.pcie, {}, &PcieSlot::generation).generation, 16};
   }
 
+  [[nodiscard]] BytesPerSecond relay_rate() const {
+    const double rate = host_slot().generation < 5
+                            ? parameters_.relay_rate
+                            : std::max(parameters_.relay_rate, parameters_.relay_rate_pcie5);
+    return rate * gigabyte_per_second;
+  }
+
   void add_socket(int first_gpu) {
     const std::size_t number = node_.sockets.size();
     const BytesPerSecond memory_speed = *cluster_.ram_speed / *cluster_.sockets;
-    const double relay_rate = host_slot().generation < 5
-                                  ? parameters_.relay_rate
-                                  : std::max(parameters_.relay_rate, parameters_.relay_rate_pcie5);
     const Socket socket{.part = add_part(PartKind::socket, number, first_gpu),
                         .memory = add_part(PartKind::memory, number, first_gpu),
                         .memory_link = add_link(parameters_.ram_share * memory_speed, Cause::pcie),
-                        .drives = add_part(PartKind::drives, number, first_gpu),
-                        .relay_link = add_link(relay_rate * gigabyte_per_second, Cause::pcie)};
+                        .drives = add_part(PartKind::drives, number, first_gpu)};
     node_.sockets.push_back(socket);
 
     const auto add_shared = [&](WireKind kind, int part, BytesPerSecond nominal, int link) {

@@ -38,7 +38,6 @@ struct Socket {
   int memory = 0;       ///< A part.
   int memory_link = 0;  ///< Reads and writes together.
   int drives = 0;       ///< A part. The drives of all sockets share one link.
-  int relay_link = 0;   ///< The root complex, as it serves kernels that reach into host memory.
 };
 
 /// Where a GPU or a NIC is plugged in.
@@ -61,6 +60,10 @@ struct Node {
   std::vector<Socket> sockets;
   std::vector<Seat> gpus;
   std::vector<Seat> nics;
+
+  /// The CPUs, as they serve kernels that reach into host memory. Hosts with two sockets were
+  /// measured no faster at this than those with one.
+  int relay_link = 0;
 };
 
 /// `cluster` is complete.

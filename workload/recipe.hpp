@@ -11,12 +11,14 @@ namespace stepsim::workload {
 /// Which of the kernels that eager Transformers launches one by one are a single kernel.
 struct Fusion {
   bool norm = false;  ///< RMSNorm, and rotary embeddings, as Liger, Apex and flash-attn have them.
-  bool pointwise =
-      false;  ///< Activations, SwiGLU, and bias + dropout + residual; no head transposes.
-  bool softmax = false;  ///< Scale, mask and softmax of unfused attention, in 16 bits (Megatron).
-  bool loss = false;     ///< Cross-entropy in place on 16-bit logits, with no fp32 copy.
-  bool chunked_head = false;  ///< The head and loss go chunk by chunk: no whole logits (Liger).
-  bool compiled = false;      ///< torch.compile: every chain of pointwise and reduction kernels.
+  /// Activations, SwiGLU, and bias + dropout + residual.
+  bool pointwise = false;
+  bool softmax = false;   ///< Scale, mask and softmax of unfused attention, in 16 bits (Megatron).
+  bool fp8_casts = true;  ///< Scale, cast and transpose, as in Transformer Engine but not torchao.
+  bool in_place_loss = false;  ///< An unfused loss works in place on one fp32 copy (Megatron).
+  bool loss = false;           ///< Cross-entropy in place on 16-bit logits, with no fp32 copy.
+  bool chunked_head = false;   ///< The head and loss go chunk by chunk: no whole logits (Liger).
+  bool compiled = false;       ///< torch.compile: every chain of pointwise and reduction kernels.
 };
 
 enum class Recompute {
@@ -39,10 +41,12 @@ struct Recipe {
   DType weights = DType::half;  ///< Of all that is neither quantized nor an adapter.
   DType adapters = DType::fp32;
   bool autocast = false;  ///< To 16 bits.
+  bool fp16 = false;      ///< Rather than bf16. Only then can softmax widen its input by itself.
   bool fp8 = false;       ///< The blocks' Linears multiply in fp8, with the casts that this takes.
   bool channels_last = false;
   bool tf32_convolutions = false;  ///< cuDNN runs fp32 ones on tensor cores, from Ampere on.
   bool fused_attention = true;
+  bool padding_mask = false;      ///< An encoder is given one, as tokenizers make it.
   bool transformers_code = true;  ///< If not, a GELU that the config leaves open is PyTorch's own.
   Fusion fusion;
 

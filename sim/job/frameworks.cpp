@@ -20,26 +20,33 @@ Habits habits_of(Framework framework) {
     case Framework::composer:
       return {.keeps_logits = true};
     case Framework::torchtitan:
-      return {.fsdp2 = true};
+      return {.fusion = {.fp8_casts = false}, .fsdp2 = true};
     case Framework::torchtune:
-      return {.clips_gradients = false, .offloads_beside_compute = true, .fsdp2 = true};
+      return {.fusion = {.fp8_casts = false},
+              .clips_gradients = false,
+              .offloads_beside_compute = true,
+              .fsdp2 = true};
     case Framework::megatron:
-      return {.fusion = {.norm = true, .pointwise = true, .softmax = true},
+      return {.fusion = {.norm = true, .pointwise = true, .softmax = true, .in_place_loss = true},
               .full_recompute = Recompute::whole,
               .selective_recompute = Recompute::attention_core,
               .python_autograd = true,
+              .pads_vocabulary = true,
               .loader_workers = 2,
               .flat_gradients = true,
               .own_zero1 = true,
               .overlaps_reduction = false};
     case Framework::nanotron:
-      return {.fusion = {.norm = true},
+      return {.fusion = {.norm = true, .in_place_loss = true},
               .full_recompute = Recompute::whole,
               .python_autograd = true,
+              .pads_vocabulary = true,
               .flat_gradients = true,
               .own_zero1 = true};
     case Framework::fused:
-      return {.fusion = {.norm = true, .pointwise = true, .loss = true}, .own_zero1 = true};
+      return {.fusion = {.norm = true, .pointwise = true, .loss = true},
+              .pads_vocabulary = true,
+              .own_zero1 = true};
   }
   return {};
 }

@@ -19,6 +19,7 @@ struct Habits {
   bool walks_modules = false;    ///< Visits every module in each pass.
   bool keeps_logits = false;     ///< Its loop holds the model's output until after backward.
   bool python_autograd = false;  ///< Its modules are autograd functions written in Python.
+  bool pads_vocabulary = false;  ///< To a size that tensor cores like.
   bool offloads_beside_compute = false;
   int loader_workers = 0;
 

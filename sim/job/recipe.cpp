@@ -42,6 +42,7 @@ void choose_types(const Job& job, workload::Recipe& recipe) {
       sixteen && (casts_weights || !is_autocast(precision)) ? DType::half : DType::fp32;
   recipe.autocast = sixteen && (trainer || is_autocast(precision)) && !loses_autocast;
   recipe.adapters = trainer && !casts_weights ? DType::fp32 : recipe.weights;
+  recipe.fp16 = is_fp16(precision);
   recipe.fp8 = precision == Precision::fp8;
 }
 
@@ -60,6 +61,7 @@ workload::Recipe recipe_of(const Job& job, Batch batch) {
                           .channels_last = training.channels_last == true,
                           .tf32_convolutions = job.scenario.cluster.gpu_at(0).tf32.value() > 0,
                           .fused_attention = training.attention != Attention::eager,
+                          .padding_mask = true,
                           .transformers_code = training.framework == Framework::hf_trainer,
                           .fusion = job.habits.fusion,
                           .checkpointed_share = checkpointing.share_of_layers,

@@ -10,6 +10,7 @@ using workload::DType;
 using workload::Operator;
 using workload::OperatorKind;
 
+constexpr double a100_flops_per_cycle = 2048;  // Of one SM, in 16 bits.
 constexpr double tile_side = 128;
 constexpr double smallest_tile_side = 32;
 constexpr double deepest_tile = 2048;  // Deeper products of few tiles are split along k.
@@ -21,8 +22,8 @@ Seconds overlapped(Seconds a, Seconds b) {
 
 FlopsPerSecond in_series(FlopsPerSecond a, FlopsPerSecond b) { return a * (b / (a + b)); }
 
-double padding(double side) {
-  return std::ceil(side / smallest_tile_side) * smallest_tile_side / side;
+double padding(double side, double tile = smallest_tile_side) {
+  return std::ceil(side / tile) * tile / side;
 }
 
 /// Tensor cores load 16 bytes at a time, if rows are a whole number of those long.
@@ -75,17 +76,20 @@ Seconds KernelTimer::memory_time(Bytes traffic, double share) const {
 }
 
 Seconds KernelTimer::tiled_time(const Operator& op, FlopsPerSecond rate) const {
+  // Filling a tile's pipeline and writing it back take a fixed time, which weighs more the faster
+  // the arithmetic is. Slow arithmetic can also afford smaller tiles, and so a shorter last wave.
+  const double pace = rate / per_cycle(a100_flops_per_cycle);
   const Flops padded =
-      op.flops * (padding(op.m) * padding(op.n) * (1 + parameters_->gemm_ramp / op.k));
+      op.flops * (padding(op.m) * padding(op.n) * (1 + parameters_->gemm_ramp * pace / op.k));
   const Flops wave{2 * std::min(op.m, tile_side) * std::min(op.n, tile_side) *
-                   std::min(op.k, deepest_tile) * gpu_->sms};
+                   std::min(op.k, deepest_tile) * gpu_->sms * std::sqrt(pace)};
   return overlapped((padded + parameters_->gemm_tail * wave) / rate,
                     memory_time(op.traffic, parameters_->pointwise_share));
 }
 
 Seconds KernelTimer::gemm_time(const Operator& op) const {
   FlopsPerSecond rate = matrix_rate(op.type, settings_.tf32);
-  if (is_unaligned(op) && rate > rates_.fp32) {
+  if (is_unaligned(op) && !settings_.pads_matrices && rate > rates_.fp32) {
     const FlopsPerSecond loads = per_cycle(parameters_->unaligned_rate * 2 / bytes_of(op.type));
     rate = std::max(rates_.fp32, in_series(rate, loads));
   }
@@ -114,7 +118,8 @@ Seconds KernelTimer::attention_time(const Operator& op, Phase phase) const {
   const double keys = op.flops.value() / flops_per_key;
   // Softmax costs the same for any head size: FlashAttention's charts lose 10% from 128 to 64.
   const double softmax = 0.89 + 14 / op.k;
-  return overlapped(op.flops / rate * (softmax * (1 + parameters_->attention_ramp / keys)),
+  const double tiles = padding(op.m, tile_side) * padding(op.n, tile_side / 2);
+  return overlapped(op.flops / rate * (tiles * softmax * (1 + parameters_->attention_ramp / keys)),
                     memory_time(op.traffic, parameters_->pointwise_share));
 }
 
@@ -141,7 +146,9 @@ Seconds KernelTimer::work_time(const Operator& op, Phase phase) const {
     case OperatorKind::reduction:
       return unvectorised(p.reduction_share);
     case OperatorKind::batch_norm:
-      return unvectorised(p.batch_norm_share);
+      // cuDNN's kernels take no bf16, so PyTorch runs its own.
+      return unvectorised(settings_.bf16 && op.type == DType::half ? p.native_batch_norm_share
+                                                                   : p.batch_norm_share);
     case OperatorKind::dequantize:
       return memory_time(op.traffic, p.dequantize_share);
   }

@@ -77,6 +77,7 @@ const GpuCost& Step::cost_on(const Gpu& gpu) {
       .tf32 = training.precision != Precision::fp32,
       .bf16 = is_bf16(*training.precision),
       .python_autograd = job_.habits.python_autograd,
+      .pads_matrices = job_.habits.pads_vocabulary,
       .ranks = job_.data_parallel_ranks()};
   return costs_.emplace_back(KernelTimer(gpu, settings, parameters_.compute), job_.workload);
 }

@@ -93,9 +93,9 @@ class Zero {
       in_flight_ =
           partition_.store(bucket.gradients, pass, frees_gradients_ && !pass.first, in_flight_);
     }
-    if (frees_gradients_ && pass.first && !partition_.offloaded()) {
-      rank_.allocate(bucket.gradients / shards_);
-      held_ += bucket.gradients / shards_;
+    if (frees_gradients_ && held_ == Bytes{} && !partition_.offloaded()) {
+      held_ = model_.gradients / shards_;  // The whole partition at once.
+      rank_.allocate(held_);
     }
     if (!overlaps_) rank_.wait(std::exchange(in_flight_, no_id));
     bucket = {};

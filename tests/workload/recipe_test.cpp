@@ -260,7 +260,7 @@ Recipe random_recipe(std::mt19937& random, Modality modality) {
                 .fp8 = random() % 4 == 0,
                 .channels_last = coin(),
                 .fused_attention = coin(),
-                .fusion = {coin(), coin(), coin(), coin(), coin(), coin()},
+                .fusion = {coin(), coin(), coin(), coin(), coin(), coin(), coin(), coin()},
                 .checkpointed_share = static_cast<double>(random() % 3) / 2,
                 .recompute = static_cast<Recompute>(random() % 4)};
   if (modality != Modality::image && coin()) {

@@ -102,6 +102,7 @@ void trace(Tape& tape, const Config& config, double vocabulary) {
       .attention = {.heads = heads,
                     .key_value_heads = heads,
                     .causal = config.flag("is_decoder", false),
+                    .padded = tape.recipe().padding_mask,
                     .dropout = config.share("attention_probs_dropout_prob", 0.1),
                     .fp32_softmax = false}};
   tape.workload().width = width;

@@ -93,6 +93,11 @@ Tensor bmm(Tape& tape, const Tensor& a, const Tensor& b, double batch, double m,
   });
 }
 
+/// Megatron keeps the sequence outermost, and a compiler folds the copies into other kernels.
+bool transposes_heads(const Tape& tape) {
+  return !tape.fusion().softmax && !tape.fusion().compiled;
+}
+
 /// An operand of bmm: a head for each query head, in the product's type, heads outermost.
 Tensor by_head(Tape& tape, const Tensor& x, double groups, bool transposes) {
   if (groups == 1) return transposes ? copy(tape, autocast_down(tape, x)) : autocast_down(tape, x);
@@ -117,20 +122,20 @@ Tensor probabilities(Tape& tape, const Attention& attention, const Sizes& sizes,
   if (attention.soft_capped) scores = soft_cap(tape, scores);
   if (attention.bias.exists()) {
     scores = add(tape, scores, attention.bias);
-  } else if (attention.causal) {
-    const Shape mask{sizes.sequences * sizes.queries, sizes.keys, tape.recipe().weights};
+  } else if (attention.causal || attention.padded) {
+    const Shape mask{sizes.sequences * (attention.causal ? sizes.queries : 1), sizes.keys,
+                     tape.recipe().weights};
     scores = add(tape, scores, tape.constant(mask));
   }
-  if (attention.fp32_softmax)
-    return cast(tape, softmax(tape, cast(tape, scores, DType::fp32)), query_type);
-  const Tensor result = softmax(tape, autocast_up(tape, scores));
+  if (attention.fp32_softmax) return cast(tape, softmax(tape, scores, DType::fp32), query_type);
+  const Tensor result = softmax(tape, scores, tape.recipe().autocast ? DType::fp32 : scores.type);
   return attention.causal ? cast(tape, result, query_type) : result;
 }
 
 Tensor eager_attention(Tape& tape, const Attention& attention, const Sizes& sizes,
                        const Tensor& query, const Tensor& key, const Tensor& value) {
   const double groups = attention.heads / attention.key_value_heads;
-  const bool unfused = !tape.fusion().pointwise;
+  const bool unfused = transposes_heads(tape);
   // With one sequence, folding it into the heads is a view.
   const bool transposes = unfused && sizes.sequences > 1;
   const Tensor keys = by_head(tape, key, groups, transposes);
@@ -166,7 +171,7 @@ Tensor attend(Tape& tape, const Attention& attention, Tensor query, Tensor key, 
 
   // Gradients that arrive with the heads outermost are copied back into rows of tokens.
   const bool eager = attention.eager_only || !recipe.fused_attention;
-  const bool eager_copies = eager && !tape.fusion().pointwise;
+  const bool eager_copies = eager && transposes_heads(tape);
   if (eager_copies || (attention.rotary_share > 0 && !tape.fusion().norm)) {
     query = copy_in_backward(tape, query);
     // A fused projection's `cat` reads the keys' gradient as it lies.

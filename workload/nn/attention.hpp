@@ -9,6 +9,7 @@ struct Attention {
   double heads = 1;
   double key_value_heads = 1;
   bool causal = false;
+  bool padded = false;      ///< Adds a mask of the keys, though it is not causal.
   double window = 0;        ///< The most keys that a query sees; zero for all.
   double rotary_share = 0;  ///< Of each head.
   double dropout = 0;

@@ -102,8 +102,10 @@ Tensor mean_of_rows(Tape& tape, const Tensor& x) {
   });
 }
 
-Tensor softmax(Tape& tape, const Tensor& x) {
-  const Tensor y = tape.reduce("_softmax", {x}, x);
+Tensor softmax(Tape& tape, const Tensor& input, DType type) {
+  // From fp16, but not from bf16, CUDA's kernel writes fp32 by itself.
+  const Tensor x = tape.recipe().fp16 ? input : cast(tape, input, type);
+  const Tensor y = tape.reduce("_softmax", {x}, x.as(type));
   return tape.derive(y, {x}, [&](const Tensor& grad) {
     // On CUDA the backward starts with `grad * output` as a kernel and a tensor of its own.
     const Tensor weighted = tape.pointwise("mul", {grad, y}, y);

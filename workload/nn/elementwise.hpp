@@ -26,7 +26,7 @@ Tensor rsqrt(Tape& tape, const Tensor& x);
 Tensor tanh(Tape& tape, const Tensor& x);
 Tensor sigmoid(Tape& tape, const Tensor& x);
 Tensor mean_of_rows(Tape& tape, const Tensor& x);
-Tensor softmax(Tape& tape, const Tensor& x);
+Tensor softmax(Tape& tape, const Tensor& input, DType type);
 
 Tensor dropout(Tape& tape, const Tensor& x, double probability);
 /// `residual + dropout(x)`.

@@ -13,7 +13,8 @@ Tensor route(Tape& tape, const Experts& experts, const Tensor& x) {
   const Tensor logits =
       linear(tape, {.name = "mlp.gate", .width = experts.count, .exempt = true}, x);
   const Tensor precise = cast(tape, logits, DType::fp32);
-  const Tensor scores = experts.group_routing ? sigmoid(tape, precise) : softmax(tape, precise);
+  const Tensor scores =
+      experts.group_routing ? sigmoid(tape, precise) : softmax(tape, precise, precise.type);
   if (experts.group_routing) {
     tape.run({.name = "topk", .kind = OperatorKind::reduction, .count = 8}, {scores}, scores);
   }

@@ -32,6 +32,24 @@ void fused_cross_entropy(Tape& tape, const Tensor& logits, bool in_place) {
   }));
 }
 
+/// Megatron's vocab_parallel_cross_entropy turns one fp32 copy into probabilities, and then into
+/// their gradient.
+void in_place_cross_entropy(Tape& tape, const Tensor& logits) {
+  const Shape rows{logits.rows, 1, DType::fp32};
+  const auto update = [&](std::string_view name, const Tensor& x) {
+    const Tensor result = tape.pointwise(name, {x}, x);
+    tape.in_place();
+    return result;
+  };
+  tape.reduce("max", {logits}, rows);
+  const Tensor powers = update("exp_", update("sub_", logits));
+  const Tensor sums = tape.reduce("sum", {powers}, rows);
+  const Tensor probabilities = update("div_", powers);
+  tape.lend(tape.derive(tape.reduce("mean", {sums}, number), {logits}, [&](const Tensor&) {
+    tape.pass_back(logits, update("mul_", probabilities));
+  }));
+}
+
 /// Liger's: a chunk's logits take about as much memory as the head's whole input.
 void chunked_loss(Tape& tape, const Linear& output, const Tensor& x) {
   tape.begin_module(output.name);
@@ -79,6 +97,10 @@ Tensor vocabulary_loss(Tape& tape, const VocabularyHead& head, const Tensor& x) 
     return {};  // The logits are among what is kept.
   }
   if (head.soft_capped) logits = soft_cap(tape, logits);
+  if (fusion.in_place_loss) {
+    in_place_cross_entropy(tape, cast(tape, logits, DType::fp32));
+    return {};
+  }
   if (!head.causal) return classification_loss(tape, logits);
 
   const Tensor labels = tape.constant({x.rows, 1, DType::int64});

@@ -29,10 +29,12 @@ struct Fp8Copies {
   Tensor transposed;
 };
 
+bool fuses_fp8_casts(const Tape& tape) { return tape.fusion().fp8_casts || tape.fusion().compiled; }
+
 Fp8Copies to_fp8(Tape& tape, const Tensor& x, bool transposed) {
   const Shape narrow = x.as(DType::fp8);
   const Shape number{1, 1, DType::fp32};
-  if (tape.fusion().pointwise) {
+  if (fuses_fp8_casts(tape)) {
     // Transformer Engine scales by earlier steps' maxima; compiled torchao looks first.
     if (tape.fusion().compiled) tape.hold(tape.reduce("amax", {x}, number));
     const Tensor plain = tape.run(
@@ -47,6 +49,17 @@ Fp8Copies to_fp8(Tape& tape, const Tensor& x, bool transposed) {
   return {plain, transposed ? tape.strided("clone", {plain}, narrow) : Tensor{}};
 }
 
+/// GPTQ's fast kernels have no backward, so for training it unpacks with PyTorch's own operators.
+Tensor unpack(Tape& tape, const Tensor& weight, DType type) {
+  const Shape bytes = weight.as(DType::int8);
+  tape.run({.name = "unpack_zeros", .count = 4}, {}, {weight.elements() / 128, 1, DType::int8});
+  // int32, which is as wide as fp32.
+  const Tensor words = tape.strided("bitwise_right_shift", {weight}, weight.as(DType::fp32));
+  const Tensor nibbles =
+      tape.pointwise("bitwise_and", {tape.strided("_to_copy", {words}, bytes)}, bytes);
+  return tape.strided("mul", {tape.strided("sub", {nibbles}, bytes)}, weight.as(type));
+}
+
 Tensor dequantize(Tape& tape, const Tensor& weight, DType type) {
   const Quantization quantization = tape.recipe().quantization;
   if (quantization == Quantization::int8) {
@@ -55,15 +68,12 @@ Tensor dequantize(Tape& tape, const Tensor& weight, DType type) {
     tape.in_place();
     return scaled;
   }
+  if (quantization == Quantization::int4) return unpack(tape, weight, type);
   Operator kernel{.name = "dequantize_blockwise", .kind = OperatorKind::dequantize, .type = type};
-  Tensor scales;
-  if (quantization == Quantization::nf4) {
-    const Shape blocks{weight.elements() / 64, 1, DType::fp32};
-    scales = tape.run(kernel, {tape.constant(blocks.as(DType::int8))}, blocks);
-    scales = tape.pointwise("add_", {scales}, blocks);
-  }
+  const Shape blocks{weight.elements() / 64, 1, DType::fp32};
+  const Tensor scales = tape.run(kernel, {tape.constant(blocks.as(DType::int8))}, blocks);
   kernel.name = "dequantize_4bit";
-  return tape.run(kernel, {weight, scales}, weight.as(type));
+  return tape.run(kernel, {weight, tape.pointwise("add_", {scales}, blocks)}, weight.as(type));
 }
 
 /// LLM.int8(): columns with outliers go through a thin 16-bit product, the rest through int8.
@@ -106,7 +116,7 @@ Tensor product(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& 
 }
 
 Tensor fp8_product(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bias) {
-  const bool fused = tape.fusion().pointwise;
+  const bool fused = fuses_fp8_casts(tape);
   const Tensor input = autocast_down(tape, x);
   const Fp8Copies narrow = to_fp8(tape, input, fused && weight.requires_grad());
   const Tensor y =

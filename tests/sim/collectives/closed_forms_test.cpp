@@ -96,15 +96,15 @@ TEST_CASE("without P2P the GPUs of a switch share its uplink") {
   CHECK(bus(four + ", p2p: false", broadcast) == near(pcie4 / 3));
 }
 
-TEST_CASE("staging is bound by the GPU, and then by the socket") {
+TEST_CASE("staging is bound by the GPU, and then by the host") {
   LinkParameters links = ideal_links();
   links.staging_share = 0.25;
   links.relay_rate = 20;
   links.detour_share = 0.5;
   CHECK(bus("gpu: rtx-4090, gpus_per_node: 2", all_reduce, links) == near(pcie4 / 4));
   CHECK(bus("gpu: rtx-4090, gpus_per_node: 8, sockets: 1", all_reduce, links) == near(20.0 / 8));
-  CHECK(bus("gpu: rtx-4090, gpus_per_node: 8, sockets: 2", all_reduce, links) == near(20.0 / 4));
-  CHECK(bus("gpu: l40s, gpus_per_node: 8, sockets: 2", all_reduce, links) == near(20.0 / 2));
+  CHECK(bus("gpu: rtx-4090, gpus_per_node: 8, sockets: 2", all_reduce, links) == near(20.0 / 8));
+  CHECK(bus("gpu: l40s, gpus_per_node: 8, sockets: 2", all_reduce, links) == near(20.0 / 4));
   CHECK(bus("gpu: l40s, gpus_per_node: 2", all_reduce, links) == near(pcie4));
 }
 
