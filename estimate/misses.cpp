@@ -56,8 +56,8 @@ std::optional<Miss> miss_of(const Measurement& run, const Parameters& parameters
 Equations::Equations(std::span<const Measurement> runs, std::span<const Miss> misses)
     : runs_(runs) {
   // The most that a team's runs weigh together, by kind: they share their machines and software.
-  constexpr std::array<double, 4> training_worth{16, 16, 8, 16};
-  constexpr std::array<double, 4> collective_worth{8, 12, 0, 0};
+  constexpr std::array<double, 5> training_worth{16, 16, 8, 16, 32};
+  constexpr std::array<double, 5> collective_worth{8, 12};
 
   constexpr double runs_for_half_worth = 3;
 
@@ -65,7 +65,8 @@ Equations::Equations(std::span<const Measurement> runs, std::span<const Miss> mi
   for (std::size_t run = 0; run < runs.size(); ++run) {
     if (misses[run].time && runs[run].absolute) equations_.push_back({run, Kind::time});
     if (misses[run].memory) equations_.push_back({run, Kind::memory});
-    if (misses[run].fit) equations_.push_back({run, Kind::fit});
+    if (misses[run].fit)
+      equations_.push_back({run, runs[run].fits ? Kind::finished : Kind::out_of_memory});
     if (!misses[run].time || runs[run].group.empty()) continue;
     const std::size_t group =
         group_index.try_emplace(runs[run].group, groups_.size()).first->second;
@@ -107,7 +108,7 @@ std::vector<Residual> Equations::residuals(std::span<const Miss> misses,
     // The difference of two runs varies sqrt(2) times as much as one run about its group's mean.
     if (equation.kind == Kind::ratio) value = std::sqrt(2.0) * (value - means[equation.group]);
     if (equation.kind == Kind::memory) value = miss.memory.value_or(0);
-    if (equation.kind == Kind::fit) value = miss.fit.value_or(0);
+    if (equation.kind >= Kind::finished) value = miss.fit.value_or(0);
     residuals.push_back({value, runs_[equation.run].team == left_out ? 0 : equation.weight});
   }
   return residuals;

@@ -36,7 +36,7 @@ class Equations {
                                                 std::string_view left_out = {}) const;
 
  private:
-  enum class Kind { time, ratio, memory, fit };
+  enum class Kind { time, ratio, memory, finished, out_of_memory };
   struct Equation {
     std::size_t run = 0;
     Kind kind = Kind::time;

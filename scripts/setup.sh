@@ -9,25 +9,26 @@ venv=$build/venv
 # The script that needs it; what shows that it is there: a program, a header or a Python module; its
 # package at Debian and at conda-forge. An optional one is never a reason to stop or to use conda.
 packages="
-stepsim  required  program  c++                             g++                 cxx-compiler
-stepsim  required  program  ar                              binutils            binutils
-stepsim  required  program  cmake                           cmake               cmake
-stepsim  required  program  ninja                           ninja-build         ninja
-stepsim  optional  program  ccache                          ccache              ccache
-stepsim  required  header   boost/graph/adjacency_list.hpp  libboost-graph-dev  libboost-devel
-stepsim  required  header   nlohmann/json.hpp               nlohmann-json3-dev  nlohmann_json
-stepsim  required  header   eigen3/Eigen/Core               libeigen3-dev       eigen
-stepsim  required  header   yaml-cpp/yaml.h                 libyaml-cpp-dev     yaml-cpp
-stepsim  required  header   CLI/CLI.hpp                     libcli11-dev        cli11
-stepsim  required  header   fmt/format.h                    libfmt-dev          fmt
-stepsim  required  header   oneapi/tbb.h                    libtbb-dev          tbb-devel
-test     required  header   doctest/doctest.h               doctest-dev         doctest
-test     optional  header   simgrid/s4u.hpp                 libsimgrid-dev
-test     required  module   ensurepip                       python3-venv        python
-lint     required  header   benchmark/benchmark.h           libbenchmark-dev    benchmark
-lint     required  program  clang-format                    clang-format        clang-format
-lint     required  program  clang-tidy                      clang-tidy          clang-tools
-lint     required  program  shellcheck                      shellcheck          shellcheck
+stepsim    required  program  c++                             g++                 cxx-compiler
+stepsim    required  program  ar                              binutils            binutils
+stepsim    required  program  cmake                           cmake               cmake
+stepsim    required  program  ninja                           ninja-build         ninja
+stepsim    optional  program  ccache                          ccache              ccache
+stepsim    required  header   boost/graph/adjacency_list.hpp  libboost-graph-dev  libboost-devel
+stepsim    required  header   nlohmann/json.hpp               nlohmann-json3-dev  nlohmann_json
+stepsim    required  header   eigen3/Eigen/Core               libeigen3-dev       eigen
+stepsim    required  header   yaml-cpp/yaml.h                 libyaml-cpp-dev     yaml-cpp
+stepsim    required  header   CLI/CLI.hpp                     libcli11-dev        cli11
+stepsim    required  header   fmt/format.h                    libfmt-dev          fmt
+stepsim    required  header   oneapi/tbb.h                    libtbb-dev          tbb-devel
+test       required  header   doctest/doctest.h               doctest-dev         doctest
+test       optional  header   simgrid/s4u.hpp                 libsimgrid-dev
+test       required  module   ensurepip                       python3-venv        python
+benchmark  required  header   benchmark/benchmark.h           libbenchmark-dev    benchmark
+benchmark  required  program  time                            time                time
+lint       required  program  clang-format                    clang-format        clang-format
+lint       required  program  clang-tidy                      clang-tidy          clang-tools
+lint       required  program  shellcheck                      shellcheck          shellcheck
 "
 
 has() { command -v "$1" >/dev/null; }

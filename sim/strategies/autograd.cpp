@@ -91,6 +91,7 @@ void Autograd::accumulate(const Cost& cost) {
   if (pass_.first) {
     rank_.allocate(cost.gradients);
   } else {
+    rank_.use_briefly(cost.gradients);
     rank_.elementwise(3 * cost.gradients, cost.trainable_tensors);
   }
 }

@@ -59,7 +59,9 @@ class Zero {
       for (const Cost& segment : reversed(layer->segments)) {
         rank_.launch(segment.backward);
         if (segment.trainable == 0) continue;
-        if (!frees_gradients_) {
+        if (frees_gradients_) {
+          rank_.use_briefly(segment.gradients);
+        } else {
           autograd.accumulate(segment);
           if (pass.first) held_ += segment.gradients;
         }

@@ -157,6 +157,7 @@ class Zero3 {
   void collect(const Chunk& chunk, const Pass& pass) {
     if (chunk.trainable == 0) return;
     rank_.python(chunk.trainable_tensors * (rank_.parameters().zero_gradient_hook + slicing_));
+    rank_.use_briefly(chunk.gradients / chunk.trainable_tensors);
     // Into the bucket, and then interleaved by rank and divided.
     rank_.elementwise(6 * chunk.gradients, 2 * chunk.trainable_tensors);
     bucket_.trainable += chunk.trainable;
