@@ -84,7 +84,8 @@ std::string nearest_type(const Config& config, std::string_view type) {
     return !family.telltale_key.empty() && config.has(family.telltale_key);
   });
   if (by_keys != families.end() && by_keys->type != "llama") return std::string{by_keys->type};
-  if (std::string slip = nearest_spelling(type, model_types()); !slip.empty()) return slip;
+  if (std::string slip = nearest_spelling(type, model_types()); !type.empty() && !slip.empty())
+    return slip;
   std::string_view longest;
   for (const Family& family : families) {
     if (type.find(family.type) != std::string_view::npos && family.type.size() > longest.size())

@@ -66,7 +66,8 @@ MemoryUse memory_use(const Step& step, const Timeline& timeline) {
   MemoryUse fullest;
   for (const Rank& rank : step.ranks()) {
     if (rank.members().node > 0) break;
-    host += rank.holdings.host * static_cast<double>(rank.members().gpus.size());
+    host += (rank.holdings.host + rank.holdings.host_activations) *
+            static_cast<double>(rank.members().gpus.size());
     const MemoryUse use = gpu_memory_use(rank, timeline);
     if (&rank == &step.ranks().front() ||
         use.capacity - use.allocated < fullest.capacity - fullest.allocated) {

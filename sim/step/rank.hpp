@@ -49,6 +49,7 @@ struct Holdings {
   Bytes buffers;
   Bytes other_streams;  ///< Passes through the allocator's pools of other streams.
   Bytes host;
+  Bytes host_activations;  ///< Of one pass.
 };
 
 /// One training process and its GPU, standing for a class of like ones. Its calls are those of

@@ -47,8 +47,8 @@ void Autograd::keep(const LayerCost& layer) {
   TaskId stored = rank_.copy(Copy::to_host, kept(layer), rank_.record());
   if (rank_.job().training().offload.activations == OffloadTarget::nvme) {
     stored = rank_.copy(Copy::to_disk, kept(layer), stored);
-  } else if (pass_.first) {
-    rank_.holdings.host += kept(layer);
+  } else {
+    rank_.holdings.host_activations = offloaded_ += kept(layer);
   }
   // A side stream lets one layer's copy run beside the next layer's kernels.
   const TaskId earlier = std::exchange(last_offload_, stored);

@@ -40,6 +40,7 @@ class Autograd {
   double scale_;
   Bytes weight_casts_;  ///< Autocast's cache, which lasts as long as forward.
   Bytes until_end_;
+  Bytes offloaded_;
   TaskId last_offload_ = no_id;
   TaskId earlier_layer_ = no_id;
 };

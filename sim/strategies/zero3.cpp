@@ -53,6 +53,12 @@ class Zero3 {
     TaskId arrival = no_id;
   };
 
+  /// Tensors that share a gather arrive interleaved by rank, and must be cut apart and joined.
+  [[nodiscard]] bool coalesces(const Chunk& chunk) const {
+    return ranks_ > 1 &&
+           2 * chunk.gathered_parameters < chunk.gathers * *training_.prefetch_parameters;
+  }
+
   void hold_memory() {
     Holdings& holdings = rank_.holdings;
     const Bytes stored = model_.stored * (job_.has_reference_weights() ? 2 : 1);
@@ -99,8 +105,7 @@ class Zero3 {
     rank_.block(visit.chunk->gathers > most_pending ? arrival : earlier_arrivals_.front());
     earlier_arrivals_ = {earlier_arrivals_.back(), arrival};
     rank_.wait(arrival);
-    if (ranks_ > 1)
-      rank_.elementwise(2 * visit.chunk->gathered, visit.chunk->gathers);  // Joins the slices.
+    if (coalesces(*visit.chunk)) rank_.elementwise(2 * visit.chunk->gathered, visit.chunk->gathers);
   }
 
   void prefetch(std::size_t index, const Pass& pass) {
@@ -129,7 +134,8 @@ class Zero3 {
     live_ += chunk.gathered;
     rank_.holdings.other_streams = std::max(rank_.holdings.other_streams, live_);
     rank_.allocate(chunk.gathered);
-    rank_.python(chunk.gathers * (rank_.parameters().zero3_gather_hook + slicing_));
+    rank_.python(chunk.gathers *
+                 (rank_.parameters().zero3_gather_hook + (coalesces(chunk) ? slicing_ : 0)));
 
     // hpZ has a second copy among neighbours, but it is stale until the first gather after an
     // update.

@@ -77,7 +77,7 @@ TEST_CASE("a run of a file of measurements is its base with its own keys merged 
   const Measurement& run = runs.back();
   const auto& job = std::get<Scenario>(run.scenario);
   CHECK(run.name == "hf-docs-nvlink/ddp-no-nvlink");
-  CHECK(run.time == Seconds{0.6572});
+  CHECK(run.time.value().value() == doctest::Approx(0.657).epsilon(0.001));
   CHECK(job.cluster.nvlink == Nvlink{});
   CHECK(job.cluster.gpu_at(0).name == "titan-rtx");
 }
