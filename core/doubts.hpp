@@ -13,6 +13,7 @@ namespace stepsim {
 /// The jobs that an input can matter to.
 enum class Scope {
   all,
+  fp32,
   attention,
   convolutions,
   quantization,
@@ -29,8 +30,8 @@ enum class Scope {
   uneven_texts
 };
 template <>
-inline constexpr auto names<Scope> = spell("all", "attention", "convolutions", "quantization",
-                                           "sharding-hooks", "several-gpus", "pcie",
+inline constexpr auto names<Scope> = spell("all", "fp32", "attention", "convolutions",
+                                           "quantization", "sharding-hooks", "several-gpus", "pcie",
                                            "desktop-slots", "nvlink", "network", "cpu-optimizer",
                                            "host-memory", "disks", "loader", "uneven-texts");
 

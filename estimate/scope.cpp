@@ -37,6 +37,8 @@ bool is_within(Scope scope, const Result& result) {
   switch (scope) {
     case Scope::all:
       return true;
+    case Scope::fp32:
+      return training.precision == Precision::fp32;
     case Scope::attention:
       return training.attention.has_value() && training.attention != Attention::eager;
     case Scope::convolutions:

@@ -45,6 +45,7 @@ void add_moved(Page& page, const Anchoring& anchoring, const Result& after) {
   page.paragraph("The likeliest changes to the inputs, with their size in standard deviations:", 2);
   std::vector<Page::Row> rows;
   for (const MovedInput& input : anchoring.moved) {
+    if (!rows.empty() && std::abs(input.deviation) < 0.1) break;
     rows.push_back(
         {fmt::format("{:+6.0f}% {}", 100 * (input.cost - 1), input.of_memory ? "memory" : "time"),
          fmt::format("{:.1f}", std::abs(input.deviation)), input.input});

@@ -1,0 +1,1 @@
+stepsim_tests(planner USES planner formats)
