@@ -25,8 +25,10 @@ formats::ScenarioDocument document_of(const Node& scenario, const Options& optio
     document.use_machine(Node(*options.machine).at(formats::Place::named("--machine")));
   document.apply(options.changes);
   if (!options.observed.empty()) {
-    const Node runs = Node::List(options.observed.begin(), options.observed.end());
-    document.apply({{{"observed", runs.at(formats::Place::named("--observed"))}}});
+    Node::List runs;
+    for (const std::string& words : options.observed)
+      runs.push_back(Node(words).at(formats::Place::named("--observed")));
+    document.apply({{{"observed", std::move(runs)}}});
   }
   return document;
 }

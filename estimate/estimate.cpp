@@ -26,6 +26,16 @@ Shift shift_of(const Result& moved, const Result& from) {
           std::log(moved.memory.needed / from.memory.needed)};
 }
 
+/// How far two critical paths differ, cause by cause, as a share of the longer. Each is divided by
+/// its count first.
+double unshared(const Result& a, double a_count, const Result& b, double b_count) {
+  double sum = 0;
+  for (std::size_t cause = 0; cause < cause_count; ++cause)
+    sum += std::abs(
+        (a.breakdown.values[cause] / a_count - b.breakdown.values[cause] / b_count).value());
+  return sum / std::max(a.step_time / a_count, b.step_time / b_count).value();
+}
+
 /// With real runs, what is unexplained is only how this job differs from the nearest.
 double floor_of(const Result& result, const std::vector<Result>& runs, double floor,
                 decltype(floor_between) between, const Doubts& doubts) {
@@ -66,10 +76,9 @@ std::optional<Doubt> Width::largest() const {
 }
 
 double floor_between(const Result& a, const Result& b, const Doubts& doubts) {
-  double unshared = 0;
-  for (std::size_t cause = 0; cause < cause_count; ++cause)
-    unshared += std::abs((a.breakdown.values[cause] - b.breakdown.values[cause]).value());
-  return doubts.time_floor * std::sqrt(2 * unshared / std::max(a.step_time, b.step_time).value());
+  const double by_step = unshared(a, 1, b, 1);
+  const double by_sample = unshared(a, a.global_batch, b, b.global_batch);
+  return doubts.time_floor * std::sqrt(2 * (by_step + by_sample));
 }
 
 double memory_floor_between(const Result& a, const Result& b, const Doubts& doubts) {

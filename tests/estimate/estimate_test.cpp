@@ -133,7 +133,7 @@ TEST_CASE("every input has bounds around 1, and costs more of some job as it ris
       "training.offload.optimizer=nvme",
       "model=gpt2 cluster.gpu=a100 cluster.gpus_per_node=2 training.strategy=zero2 "
       "training.offload.optimizer=cpu",
-      "model=gpt2 cluster.gpu=a100 cluster.gpus_per_node=2"};
+      "model=gpt2 cluster.gpu=a100 cluster.gpus_per_node=2 training.precision=fp32"};
   const std::vector<UncertainInput>& inputs = knowledge().doubts.inputs;
   std::vector<bool> matters(inputs.size());
   for (const std::string& job : jobs) {

@@ -42,8 +42,8 @@ TEST_CASE("a shared input cancels, and one of each GPU's own counts twice") {
 TEST_CASE("what no input explains counts as far as the two steps differ") {
   const Knowledge known = knowledge_with({.time_floor = 0.1});
   CHECK(deviation(option(host_bound, "cluster.nvme_speed=1GB/s", known)) == 0);
-  // Half of the longer step is not shared: 0.1 x sqrt(2 x 0.5).
-  CHECK(deviation(option(host_bound, "data.host_per_sample=50s", known)) ==
+  // A quarter of the longer step and of its sample is not shared: 0.1 x sqrt(2 x (0.25 + 0.25)).
+  CHECK(deviation(option(host_bound, "data.host_per_sample=75s", known)) ==
         Approx(0.1).epsilon(1e-3));
 }
 
