@@ -1,0 +1,40 @@
+"""Holds each strategy's traffic against the collectives that PyTorch was recorded to call."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+RECORD = json.loads((Path(__file__).parent / "oracle/collectives.json").read_text())
+LINKS = ("nvlink", "pcie", "network")
+# DDP also broadcasts the buffers, here 64 bytes of rotary frequencies. stepsim leaves that out.
+TRIPS_ROUND_THE_RING = {"all_gather": 1, "reduce_scatter": 1, "all_reduce": 2, "broadcast": 0}
+
+
+def sent_by_one_rank(calls):
+    return sum(
+        TRIPS_ROUND_THE_RING[kind] * size * (ranks - 1) / ranks for kind, ranks, size in calls
+    )
+
+
+def scenario_of(case):
+    return {
+        "model": RECORD["model"] | {"tie_word_embeddings": case["tied"]},
+        "cluster": {"gpu": "a100-sxm-80gb", "gpus_per_node": case["ranks"]},
+        "training": case["training"] | {"seq_len": RECORD["seq_len"]},
+    }
+
+
+def parameter_of(case):
+    known_miss = pytest.mark.xfail(
+        case["name"].startswith("torchtitan fsdp-grad-op, sync in the last pass"),
+        reason="FSDP 2 frees the weights after each backward; stepsim keeps them, like FSDP 1",
+        strict=True,
+    )
+    return pytest.param(case, id=case["name"], marks=known_miss)
+
+
+@pytest.mark.parametrize("case", [parameter_of(case) for case in RECORD["cases"]])
+def test_a_rank_sends_what_pytorch_sends(stepsim, case):
+    traffic = stepsim.json("simulate", "-", stdin=json.dumps(scenario_of(case)))["traffic_bytes"]
+    assert sum(traffic[link] for link in LINKS) == sent_by_one_rank(case["calls"]) > 0
