@@ -16,6 +16,19 @@ struct Candidate {
   Likeliest alone;
 };
 
+/// A first run has the floor's share of the range too, as far as the inputs' bounds let them reach
+/// it. Later runs have that share in their noise.
+double surprise_of_first(const Candidate& candidate) {
+  constexpr double reached = 2;
+  const auto& [run, checked, alone] = candidate;
+  if (alone.cost == 0 || alone.largest_miss > reached) return std::sqrt(alone.cost);
+  const Doubts& doubts = run->trial.doubts();
+  const double floor =
+      is_memory(run->observation->figure) ? doubts.memory_floor : doubts.time_floor;
+  const double miss = std::abs(std::log(run->observation->value / checked->before));
+  return miss / std::hypot(miss / std::sqrt(alone.cost), floor);
+}
+
 /// Adds to `evidence` what the runs of one kind show, and notes in `checked` how each fared.
 void weigh(std::span<const ObservedTrial> runs, bool memory, std::span<CheckedRun> checked,
            Evidence& evidence) {
@@ -31,8 +44,10 @@ void weigh(std::span<const ObservedTrial> runs, bool memory, std::span<CheckedRu
   Likeliest best;
   for (const Candidate& candidate : candidates) {
     accepted.push_back(candidate.run);
-    const Likeliest joint = accepted.size() == 1 ? candidate.alone : likeliest(accepted);
-    candidate.checked->surprise = std::sqrt(std::max(0.0, joint.cost - best.cost));
+    const bool first = accepted.size() == 1;
+    const Likeliest joint = first ? candidate.alone : likeliest(accepted);
+    candidate.checked->surprise =
+        first ? surprise_of_first(candidate) : std::sqrt(std::max(0.0, joint.cost - best.cost));
     candidate.checked->accounted_for = candidate.checked->surprise <= most_surprise;
     if (candidate.checked->accounted_for) {
       best = joint;

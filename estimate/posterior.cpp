@@ -173,7 +173,7 @@ Likeliest likeliest(Runs runs) {
       if (!descend(problem, slopes, point)) break;
     }
   }
-  return {problem.named(point.deviations), point.cost()};
+  return {problem.named(point.deviations), point.cost(), point.misses.cwiseAbs().maxCoeff()};
 }
 
 Probes probes_around(const Deviations& likeliest, Runs runs) {

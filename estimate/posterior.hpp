@@ -26,7 +26,8 @@ struct ObservedTrial {
 
 struct Likeliest {
   Deviations deviations;
-  double cost = 0;  ///< The sum above.
+  double cost = 0;          ///< The sum above.
+  double largest_miss = 0;  ///< Of a run, in units of its noise.
 };
 
 /// `runs` are all of time or all of memory, and there is at least one.

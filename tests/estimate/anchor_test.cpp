@@ -55,6 +55,9 @@ TEST_CASE("a run beyond three deviations, or beyond a bound, moves nothing") {
   CHECK(is_accounted_for(0.29));
   CHECK(is_accounted_for(-0.29));
   CHECK_FALSE(is_accounted_for(0.31));
+  known.doubts.time_floor = 0.075;  // With it, a deviation is 0.125.
+  CHECK(is_accounted_for(0.37));
+  CHECK_FALSE(is_accounted_for(0.38));
   known.doubts.inputs[0].bounds.low = 0.95;
   CHECK_FALSE(is_accounted_for(-0.15));
 }
