@@ -50,7 +50,7 @@ std::string reason(const Result& baseline, const Option& option) {
   const double scaling = static_cast<double>(after) / before;
   if (std::log(scaling) / std::log(option.speedup) < 0.5)
     return what_changed(baseline, option.result, option.speedup > 1);
-  const std::string count = fmt::format("it has {}, not {}", counted(after, "GPU"), before);
+  std::string count = fmt::format("it has {}, not {}", counted(after, "GPU"), before);
   const double efficiency = option.speedup / scaling;
   if (std::abs(efficiency - 1) < 0.1) return count;
   return fmt::format("{}, {} {}", count, (efficiency > 1) == (scaling > 1) ? "and" : "though",

@@ -45,6 +45,13 @@ void Page::table(const std::vector<Row>& rows) {
     for (std::size_t i = 0; i + 1 < row.size(); ++i) {
       line.append(row[i]).append(widths[i] - columns(row[i]) + 2, ' ');
     }
+    const auto is_too_long = [&](const std::string& word) {
+      return columns(line) + columns(word) > width;
+    };
+    if (row.size() > 1 && std::ranges::any_of(split(row.back(), " \n"), is_too_long)) {
+      wrap(line, "");
+      line.assign(widths.front() + 4, ' ');
+    }
     wrap(line, row.back());
   }
 }

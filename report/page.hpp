@@ -23,7 +23,7 @@ class Page {
   void paragraph(std::string_view text, std::size_t indent = 0);
   void bullets(const std::vector<std::string>& sentences);
 
-  /// Aligned columns, of which the last wraps.
+  /// Aligned columns, of which the last wraps, or moves below the row if a word of it is too long.
   void table(const std::vector<Row>& rows);
   void verbatim(std::string_view lines) { text_ += lines; }
   void gap() { text_ += '\n'; }

@@ -39,7 +39,8 @@ def test_list_shows_every_row_of_a_catalog(stepsim, topic):
 
 
 @pytest.mark.parametrize(
-    "arguments", ["list", "list keys", "--help", "simulate --help", "compare -h", "collective -h", "list -h"]
+    "arguments",
+    ["list", "list keys", "--help", "simulate --help", "compare -h", "collective -h", "list -h"],
 )
 def test_pages_fit_in_100_columns(stepsim, arguments):
     assert max(map(len, stepsim.text(*arguments.split()).splitlines())) <= 100
@@ -47,7 +48,9 @@ def test_pages_fit_in_100_columns(stepsim, arguments):
 
 def test_the_examples_of_the_help_and_the_docs_run(stepsim):
     pages = stepsim.text("--help") + (ROOT / "docs/commands.md").read_text()
-    commands = re.findall(r"^ *stepsim ((?:simulate|compare|collective|topology|list) .*)", pages, re.M)
+    commands = re.findall(
+        r"^ *stepsim ((?:simulate|compare|collective|topology|list) .*)", pages, re.M
+    )
     assert len(commands) > 10
     for command in commands:
         assert stepsim.text(*shlex.split(command, comments=True))

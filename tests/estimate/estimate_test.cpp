@@ -124,16 +124,15 @@ TEST_CASE("memory is borderline by what the job needs, not by its cache") {
 }
 
 TEST_CASE("every input has bounds around 1, and costs more of some job as it rises") {
+  const std::string two = "model=gpt2 cluster.gpu=a100 cluster.gpus_per_node=2 ";
+  const std::string images = "model=resnet-50 cluster.gpu=3090 cluster.gpus_per_node=2 ";
+  const std::string nodes = "model=llama-2-7b cluster.gpu=a10 cluster.nodes=2 ";
   const std::vector<std::string> jobs{
-      "model=resnet-50 cluster.gpu=3090 cluster.gpus_per_node=2 training.strategy=dp "
-      "training.precision=fp32 data.cpu_per_sample=1ms",
-      "model=llama-2-7b cluster.gpu=a10 cluster.nodes=2 training.peft.rank=8 "
-      "training.quantization=nf4 data.padding=longest",
-      "model=gpt2 cluster.gpu=a100 cluster.gpus_per_node=2 training.strategy=zero3 "
-      "training.offload.optimizer=nvme",
-      "model=gpt2 cluster.gpu=a100 cluster.gpus_per_node=2 training.strategy=zero2 "
-      "training.offload.optimizer=cpu",
-      "model=gpt2 cluster.gpu=a100 cluster.gpus_per_node=2 training.precision=fp32"};
+      two + "training.precision=fp32",
+      two + "training.strategy=zero2 training.offload.optimizer=cpu",
+      two + "training.strategy=zero3 training.offload.optimizer=nvme",
+      images + "training.strategy=dp data.cpu_per_sample=1ms",
+      nodes + "training.peft.rank=8 training.quantization=nf4 data.padding=longest"};
   const std::vector<UncertainInput>& inputs = knowledge().doubts.inputs;
   std::vector<bool> matters(inputs.size());
   for (const std::string& job : jobs) {

@@ -182,6 +182,12 @@ TEST_CASE("every cause and strategy stays within 100 columns, and is in colour o
   }
 }
 
+TEST_CASE("a last cell that cannot wrap within the page moves below its row") {
+  Page page(Colour::off);
+  page.table({{"1", std::string(70, 'a'), std::string(30, 'b')}});
+  CHECK(page.text() == "  1  " + std::string(70, 'a') + "\n     " + std::string(30, 'b') + '\n');
+}
+
 TEST_CASE("every key has a default, or a rule for one") {
   for (const KeyEntry& key : key_entries()) CHECK_MESSAGE(!key.fallback.empty(), key.name);
 }
