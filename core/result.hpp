@@ -40,10 +40,17 @@ struct MemoryUse {
   [[nodiscard]] bool borderline() const { return range.low <= capacity && capacity < range.high; }
 };
 
+/// A size that the model's config leaves out, and the default that its type gives it.
+struct AssumedSize {
+  std::string key;
+  double value = 0;
+};
+
 struct ModelSize {
   double parameters = 0;  ///< Without adapters.
   double trainable_parameters = 0;
   Flops forward_per_sample;
+  std::vector<AssumedSize> assumed;
 };
 
 /// The uncertain input that widens a range the most.

@@ -43,8 +43,10 @@ Node::Map dotted_values(const std::vector<Key>& keys) {
 }
 
 /// Takes a copy, since keys point into what they may change.
-Node assumptions(auto scenario) {
+Node assumptions(auto scenario, std::span<const AssumedSize> model = {}) {
   Node::List list;
+  for (const auto& [key, value] : model)
+    list.emplace_back(Node::Map{{"key", "model." + key}, {"value", value}});
   for (const Key& key : keys_of(scenario)) {
     if (key.assumed())
       list.emplace_back(Node::Map{{"key", key.name}, {"value", setting_node(key)}});
@@ -154,21 +156,22 @@ Node result_node(const Result& result) {
   if (result.tokens_per_second) members.emplace_back("tokens_per_s", *result.tokens_per_second);
   if (result.epoch_time) members.emplace_back("epoch_time_s", number(*result.epoch_time));
   if (result.run_time) members.emplace_back("run_time_s", number(*result.run_time));
-  members.insert(members.end(), {
-                                    {"fits", result.fits()},
-                                    {"fits_gpu", result.fits_gpu},
-                                    {"fits_host", result.fits_host},
-                                    {"memory", memory_node(result.memory)},
-                                    {"model", size_node(result.model)},
-                                    {"bottleneck", name_of(result.bottleneck)},
-                                    {"breakdown_s", by_cause(result.breakdown)},
-                                    {"traffic_bytes", by_cause(result.traffic)},
-                                    {"gpu_busy_s", number(result.gpu_busy)},
-                                    {"mfu", result.mfu},
-                                    {"notes", text_list(result.notes)},
-                                    {"assumptions", assumptions(result.scenario)},
-                                    {"unmodelled", Node::List{}},
-                                });
+  members.insert(members.end(),
+                 {
+                     {"fits", result.fits()},
+                     {"fits_gpu", result.fits_gpu},
+                     {"fits_host", result.fits_host},
+                     {"memory", memory_node(result.memory)},
+                     {"model", size_node(result.model)},
+                     {"bottleneck", name_of(result.bottleneck)},
+                     {"breakdown_s", by_cause(result.breakdown)},
+                     {"traffic_bytes", by_cause(result.traffic)},
+                     {"gpu_busy_s", number(result.gpu_busy)},
+                     {"mfu", result.mfu},
+                     {"notes", text_list(result.notes)},
+                     {"assumptions", assumptions(result.scenario, result.model.assumed)},
+                     {"unmodelled", Node::List{}},
+                 });
   return members;
 }
 

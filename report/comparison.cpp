@@ -194,7 +194,7 @@ std::string comparison_text(const Comparison& comparison, Colour colour) {
   }
   if (anchoring) add_anchoring(page, *anchoring, baseline);
   Scenario scenario = baseline.scenario;
-  add_notes_and_assumptions(page, baseline.notes, keys_of(scenario));
+  add_notes_and_assumptions(page, baseline.notes, keys_of(scenario), baseline.model.assumed);
   return page.text();
 }
 

@@ -33,13 +33,17 @@ std::string cluster_text(const Cluster& cluster) {
 }
 
 void add_notes_and_assumptions(Page& page, const std::vector<std::string>& notes,
-                               const std::vector<Key>& keys) {
+                               const std::vector<Key>& keys,
+                               const std::vector<AssumedSize>& model) {
   if (!notes.empty()) {
     page.heading("Notes");
     page.bullets(notes);
   }
 
   std::vector<Page::Row> sections;
+  if (!model.empty()) sections.push_back({"model", ""});
+  for (const auto& [key, value] : model)
+    sections.back().back() += fmt::format("{}={} ", key, value);
   for (const Key& key : keys) {
     if (!key.assumed()) continue;
     const std::size_t dot = key.name.find('.');

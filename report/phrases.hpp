@@ -29,6 +29,7 @@ template <class T>
 
 /// How every answer ends: its notes, then each default that was filled in.
 void add_notes_and_assumptions(Page& page, const std::vector<std::string>& notes,
-                               const std::vector<Key>& keys);
+                               const std::vector<Key>& keys,
+                               const std::vector<AssumedSize>& model = {});
 
 }  // namespace stepsim::report

@@ -167,7 +167,7 @@ std::string result_text(const Estimate& estimate, Colour colour) {
     page.paragraph(fmt::format("To measure it, {}.{}", result.doubt->measure, hint), 2);
   }
   Scenario scenario = result.scenario;
-  add_notes_and_assumptions(page, result.notes, keys_of(scenario));
+  add_notes_and_assumptions(page, result.notes, keys_of(scenario), result.model.assumed);
   return page.text();
 }
 

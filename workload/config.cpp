@@ -87,8 +87,16 @@ double Config::checked(std::string_view key, double value, double least, double 
          fmt::format("give a whole number from {:.0f} to {:.0f}", least, most));
 }
 
+double Config::assume(std::string_view key, double value) const {
+  std::string name = prefix_ + std::string{key};
+  if (assumed_ != nullptr && std::ranges::count(*assumed_, name, &AssumedSize::key) == 0) {
+    assumed_->push_back({std::move(name), value});
+  }
+  return value;
+}
+
 Config Config::nested(std::string_view key) const {
-  return Config{config_, fmt::format("{}{}.", prefix_, key)};
+  return Config{config_, assumed_, fmt::format("{}{}.", prefix_, key)};
 }
 
 bool Config::empty() const {
@@ -110,7 +118,7 @@ std::string_view Config::first_of(std::initializer_list<std::string_view> keys) 
 
 double Config::size(std::string_view key, double absent) const {
   const auto* value = get<double>(key, "a whole number");
-  return value == nullptr ? absent : checked(key, *value, 1, largest_size);
+  return value == nullptr ? assume(key, absent) : checked(key, *value, 1, largest_size);
 }
 
 double Config::size_or_zero(std::string_view key, double absent) const {
@@ -121,7 +129,8 @@ double Config::size_or_zero(std::string_view key, double absent) const {
 
 int Config::layers(std::string_view key, int absent) const {
   const auto* value = get<double>(key, "a whole number");
-  return value == nullptr ? absent : static_cast<int>(checked(key, *value, 1, most_layers));
+  return static_cast<int>(value == nullptr ? assume(key, absent)
+                                           : checked(key, *value, 1, most_layers));
 }
 
 double Config::divisor(std::string_view key, double absent, double whole,

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/model_config.hpp"
+#include "core/result.hpp"
 #include "workload/nn/activation.hpp"
 
 namespace stepsim::workload {
@@ -27,8 +28,10 @@ enum class Head {
 /// default; a bad value throws InputError.
 class Config {
  public:
-  explicit Config(const ModelConfig& config, std::string prefix = {})
-      : config_(config), prefix_(std::move(prefix)) {}
+  /// Sizes that fall back on their default are added to `assumed`, if given.
+  explicit Config(const ModelConfig& config, std::vector<AssumedSize>* assumed = nullptr,
+                  std::string prefix = {})
+      : config_(config), assumed_(assumed), prefix_(std::move(prefix)) {}
 
   [[nodiscard]] Config nested(std::string_view key) const;
   [[nodiscard]] bool empty() const;
@@ -70,9 +73,11 @@ class Config {
   [[nodiscard]] const ModelConfig::Value* find(std::string_view key) const;
   template <class T>
   [[nodiscard]] const T* get(std::string_view key, std::string_view expected) const;
+  [[nodiscard]] double assume(std::string_view key, double value) const;
   [[nodiscard]] double checked(std::string_view key, double value, double least, double most) const;
 
   const ModelConfig& config_;
+  std::vector<AssumedSize>* assumed_;
   std::string prefix_;
 };
 

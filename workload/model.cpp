@@ -179,7 +179,8 @@ ModelInputs inputs_of(const ModelConfig& model) {
 }
 
 Workload build(const ModelConfig& model, const Recipe& recipe, std::vector<std::string>& notes) {
-  const Config whole{model};
+  std::vector<AssumedSize> assumed;
+  const Config whole{model, &assumed};
   const Family& family = family_of(whole);
   check_recipe(recipe, family.inputs.modality);
   const Config inner = whole.nested("text_config");
@@ -195,6 +196,7 @@ Workload build(const ModelConfig& model, const Recipe& recipe, std::vector<std::
                      "train all of its weights: leave out training.peft");
   }
   note_assumptions(config, family, notes);
+  tape.workload().size.assumed = std::move(assumed);
   return std::move(tape.workload());
 }
 

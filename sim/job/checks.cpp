@@ -10,13 +10,15 @@
 namespace stepsim::sim {
 namespace {
 
-void check_model_parallelism(const Training& training) {
+void check_model_parallelism(Job& job) {
+  const Training& training = job.training();
+  if (training.virtual_stages.value_or(1) > 1)
+    job.notes.emplace_back("virtual_stages has no effect without a pipeline.");
   const std::initializer_list<std::pair<const char*, const Setting<int>&>> degrees{
       {"training.tensor_parallel", training.tensor_parallel},
       {"training.pipeline_parallel", training.pipeline_parallel},
       {"training.context_parallel", training.context_parallel},
-      {"training.expert_parallel", training.expert_parallel},
-      {"training.virtual_stages", training.virtual_stages}};
+      {"training.expert_parallel", training.expert_parallel}};
   for (const auto& [key, degree] : degrees) {
     if (degree.value_or(1) > 1) {
       throw InputError(key, "model parallelism is not simulated",
@@ -33,8 +35,12 @@ void check_shard_group(Job& job) {
     job.notes.push_back(fmt::format(
         "shard_group has no effect under {}: it is for hsdp, zero1 and zero3.", name_of(strategy)));
     job.scenario.training.shard_group = Setting<int>{};
+  } else if (*training.shard_group > job.gpus()) {
+    job.notes.push_back(
+        fmt::format("shard_group is above the job's {} GPUs, which form one group.", job.gpus()));
+    job.scenario.training.shard_group = job.gpus();
   } else if (job.gpus() % *training.shard_group != 0) {
-    int divisor = std::min(*training.shard_group, job.gpus());
+    int divisor = *training.shard_group;
     while (job.gpus() % divisor != 0) --divisor;
     throw InputError("training.shard_group",
                      fmt::format("groups of {} do not divide the job's {} GPUs",
@@ -172,7 +178,7 @@ void check_lengths(Job& job, const workload::ModelInputs& inputs) {
 }  // namespace
 
 void check(Job& job, const workload::ModelInputs& inputs) {
-  check_model_parallelism(job.training());
+  check_model_parallelism(job);
   check_layout(job);
   check_offload(job);
   check_types(job);

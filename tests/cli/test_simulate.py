@@ -142,3 +142,16 @@ def test_constants_can_come_from_a_folder(stepsim, result, tmp_path):
     (tmp_path / "links.json").write_text(json.dumps(links))
     slower = stepsim.json("--constants", tmp_path, "simulate", "-", stdin=YAML)
     assert slower["step_time_s"] > result["step_time_s"]
+
+
+def test_a_size_that_the_config_leaves_out_is_listed_as_assumed(stepsim):
+    job = "{model: {model_type: llama, num_hidden_layers: 2, hiden_size: 64}, cluster: {gpu: t4}}"
+    assumed = stepsim.json("simulate", "-", stdin=job)["assumptions"]
+    assert {"key": "model.hidden_size", "value": 4096} in assumed
+    assert "model.num_hidden_layers" not in [each["key"] for each in assumed]
+    assert "hidden_size=4096" in stepsim.text("simulate", "-", stdin=job)
+
+
+def test_a_config_without_a_type_is_offered_the_family_that_its_keys_suggest(stepsim):
+    job = "{model: {hidden_size: 64, intermediate_size: 128}, cluster: {gpu: t4}}"
+    assert "model.model_type=llama" in stepsim.refusal("simulate", "-", stdin=job)
