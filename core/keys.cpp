@@ -32,6 +32,8 @@ void append_training(std::vector<Key>& keys, Training& training) {
      "GPUs in one shard group. `hsdp` shards everything within it, `zero3` keeps a second copy of "
      "the weights within it (hpZ), and `zero1` shards optimizer state within it.",
      "a node under `hsdp`, else all GPUs", degree},
+    {"training.fsdp_version", &training.fsdp_version,
+     "1 is FullyShardedDataParallel, and 2 is fully_shard.", "by framework", {1, 2}},
     {"training.objective", &training.objective,
      "`dpo` has two sequences a sample, and a forward pass of the reference model."},
     {"training.offload.optimizer", &training.offload.optimizer,

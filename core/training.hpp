@@ -69,6 +69,7 @@ struct Training {
   Setting<Framework> framework{Framework::hf_trainer};
   Setting<Strategy> strategy;
   Setting<int> shard_group;
+  Setting<int> fsdp_version;
   Setting<Objective> objective{Objective::supervised};
   Offload offload;
   Setting<int> cpu_threads;

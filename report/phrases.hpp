@@ -6,6 +6,7 @@
 
 #include "core/keys.hpp"
 #include "core/quantity_text.hpp"
+#include "core/result.hpp"
 #include "report/page.hpp"
 
 namespace stepsim::report {

@@ -25,16 +25,7 @@ def scenario_of(case):
     }
 
 
-def parameter_of(case):
-    known_miss = pytest.mark.xfail(
-        case["name"].startswith("torchtitan fsdp-grad-op, sync in the last pass"),
-        reason="FSDP 2 frees the weights after each backward; stepsim keeps them, like FSDP 1",
-        strict=True,
-    )
-    return pytest.param(case, id=case["name"], marks=known_miss)
-
-
-@pytest.mark.parametrize("case", [parameter_of(case) for case in RECORD["cases"]])
+@pytest.mark.parametrize("case", RECORD["cases"], ids=lambda case: case["name"])
 def test_a_rank_sends_what_pytorch_sends(stepsim, case):
     traffic = stepsim.json("simulate", "-", stdin=json.dumps(scenario_of(case)))["traffic_bytes"]
     assert sum(traffic[link] for link in LINKS) == sent_by_one_rank(case["calls"]) > 0

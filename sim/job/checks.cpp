@@ -10,10 +10,7 @@
 namespace stepsim::sim {
 namespace {
 
-void check_model_parallelism(Job& job) {
-  const Training& training = job.training();
-  if (training.virtual_stages.value_or(1) > 1)
-    job.notes.emplace_back("virtual_stages has no effect without a pipeline.");
+void check_model_parallelism(const Training& training) {
   const std::initializer_list<std::pair<const char*, const Setting<int>&>> degrees{
       {"training.tensor_parallel", training.tensor_parallel},
       {"training.pipeline_parallel", training.pipeline_parallel},
@@ -98,6 +95,14 @@ void check_offload(Job& job) {
   } else if (params && job.runtime != Runtime::zero3) {
     job.notes.emplace_back("DeepSpeed ignores offload.params below stage 3.");
   }
+  if (job.runtime == Runtime::zero && training.offload.optimizer == OffloadTarget::nvme) {
+    job.notes.emplace_back(
+        "Below stage 3, DeepSpeed keeps an offloaded optimizer in host memory, not on NVMe.");
+  }
+  if (job.runtime != Runtime::fsdp && optimizer && *training.optimizer > Optimizer::adamw_fused) {
+    job.notes.push_back(fmt::format("Offloaded, {} is taken to be DeepSpeed's CPU Adam.",
+                                    name_of(*training.optimizer)));
+  }
 }
 
 void check_types(Job& job) {
@@ -128,6 +133,15 @@ void check_types(Job& job) {
     job.notes.push_back(fmt::format("{} does not run on {}. This is sdpa's time.",
                                     name_of(attention), oldest.name));
   }
+  const bool has_master = precision == Precision::bf16 || precision == Precision::fp16;
+  const bool own_optimizer = job.runtime == Runtime::replicated || job.is_one_process();
+  if (job.habits.always_autocasts && has_master && own_optimizer &&
+      !training.peft.method.has_value()) {
+    job.notes.push_back(fmt::format(
+        "Without DeepSpeed or FSDP, the Trainer's --{0} is precision: {0}-amp if the model was "
+        "loaded in fp32, or else pure-{0}, which takes half the memory. State yours.",
+        name_of(precision)));
+  }
   if (job.runtime == Runtime::data_parallel && job.habits.always_autocasts &&
       is_autocast(precision)) {
     job.notes.emplace_back(
@@ -135,23 +149,10 @@ void check_types(Job& job) {
   }
 }
 
-void check_passes(Job& job) {
-  Training& training = job.scenario.training;
-  const bool must_sync = job.runtime == Runtime::zero3 ||
-                         (job.runtime == Runtime::zero && training.strategy != Strategy::zero0 &&
-                          training.strategy != Strategy::zero1);
-  if (must_sync && training.sync_every_pass == false && *training.grad_accum > 1) {
-    job.notes.emplace_back(
-        "ZeRO-2 and ZeRO-3 reduce gradients in every pass, whatever sync_every_pass says.");
-  }
-}
-
 void check_lengths(Job& job, const workload::ModelInputs& inputs) {
   const Training& training = job.training();
   const Data& data = job.scenario.data;
   if (inputs.modality == workload::Modality::image) {
-    if (training.seq_len.has_value())
-      job.notes.emplace_back("seq_len has no effect on an image model.");
     job.scenario.training.seq_len = Setting<int>{};
     return;
   }
@@ -178,11 +179,11 @@ void check_lengths(Job& job, const workload::ModelInputs& inputs) {
 }  // namespace
 
 void check(Job& job, const workload::ModelInputs& inputs) {
-  check_model_parallelism(job);
+  check_model_parallelism(job.training());
   check_layout(job);
   check_offload(job);
   check_types(job);
-  check_passes(job);
+  note_unused_keys(job, inputs);
   check_lengths(job, inputs);
 }
 

@@ -9,4 +9,7 @@ namespace stepsim::sim {
 /// than their names suggest.
 void check(Job& job, const workload::ModelInputs& inputs);
 
+/// The part of `check` that notes each stated key that changes nothing in this job.
+void note_unused_keys(Job& job, const workload::ModelInputs& inputs);
+
 }  // namespace stepsim::sim

@@ -72,7 +72,7 @@ void assume_reduction(Job& job) {
     case Runtime::zero:
       training.overlap_comm.assume(false);
       training.bucket_size.assume(5e8 * element);
-      every_pass = training.strategy != Strategy::zero0 && training.strategy != Strategy::zero1;
+      every_pass = job.shards_gradients();
       break;
     case Runtime::zero3:
       training.overlap_comm.assume(true);
@@ -83,6 +83,7 @@ void assume_reduction(Job& job) {
       training.prefetch_parameters.assume(5e7);
       break;
     default:
+      training.fsdp_version.assume(job.habits.fsdp_version);
       training.overlap_comm.assume(true);
       every_pass = !job.habits.fsdp_skips_sync;
   }
@@ -121,9 +122,7 @@ void assume_communication(Job& job) {
   Training& training = job.scenario.training;
   Offload& offload = training.offload;
 
-  const bool alone = job.runtime == Runtime::replicated && training.strategy == Strategy::single &&
-                     !job.habits.flat_gradients;
-  if (!job.is_one_process() && !alone) assume_reduction(job);
+  if (job.has_buckets()) assume_reduction(job);
 
   const bool offloads_state =
       offload.optimizer != OffloadTarget::none || offload.params != OffloadTarget::none;

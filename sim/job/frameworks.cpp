@@ -13,19 +13,20 @@ Habits habits_of(Framework framework) {
               .always_autocasts = true,
               .sgd_has_momentum = false,
               .walks_modules = true,
-              .fsdp_prefetches_backward = false,
+              .fsdp_version = 2,
+              .fsdp1_prefetches_backward = false,
               .fsdp_skips_sync = true};
     case Framework::lightning:
       return {.clips_gradients = false};
     case Framework::composer:
       return {.keeps_logits = true};
     case Framework::torchtitan:
-      return {.fusion = {.fp8_casts = false}, .fsdp2 = true};
+      return {.fusion = {.fp8_casts = false}, .fsdp_version = 2};
     case Framework::torchtune:
       return {.fusion = {.fp8_casts = false},
               .clips_gradients = false,
               .offloads_beside_compute = true,
-              .fsdp2 = true};
+              .fsdp_version = 2};
     case Framework::megatron:
       return {.fusion = {.norm = true, .pointwise = true, .softmax = true, .in_place_loss = true},
               .full_recompute = Recompute::whole,

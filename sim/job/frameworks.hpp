@@ -27,8 +27,8 @@ struct Habits {
   bool own_zero1 = false;       ///< Shards the optimizer itself rather than through DeepSpeed.
   bool overlaps_reduction = true;
 
-  bool fsdp2 = false;
-  bool fsdp_prefetches_backward = true;
+  int fsdp_version = 1;
+  bool fsdp1_prefetches_backward = true;
   bool fsdp_skips_sync = false;  ///< Uses no_sync under FSDP too.
 };
 

@@ -9,7 +9,8 @@
 namespace stepsim::sim {
 namespace {
 
-Runtime runtime_of(const Training& training, const Habits& habits) {
+Runtime runtime_of(const Job& job) {
+  const Training& training = job.training();
   const bool offloads_params = training.offload.params != OffloadTarget::none;
   const bool offloads_optimizer = training.offload.optimizer != OffloadTarget::none;
   switch (*training.strategy) {
@@ -17,12 +18,13 @@ Runtime runtime_of(const Training& training, const Habits& habits) {
     case Strategy::ddp:
       if (offloads_params) return Runtime::zero3;
       return offloads_optimizer ? Runtime::zero : Runtime::replicated;
-    case Strategy::dp:
-      return Runtime::data_parallel;
+    case Strategy::dp:  // With one GPU it calls the model itself.
+      return job.gpus() == 1 && !offloads_params && !offloads_optimizer ? Runtime::replicated
+                                                                        : Runtime::data_parallel;
     case Strategy::layer_split:
       return Runtime::layer_split;
     case Strategy::zero1:
-      return habits.own_zero1 && !offloads_optimizer ? Runtime::replicated : Runtime::zero;
+      return job.habits.own_zero1 && !offloads_optimizer ? Runtime::replicated : Runtime::zero;
     case Strategy::zero0:
     case Strategy::zero2:
       return Runtime::zero;
@@ -51,6 +53,18 @@ bool is_autocast(Precision precision) {
   return precision == Precision::fp16_amp || precision == Precision::bf16_amp;
 }
 
+bool Job::has_buckets() const {
+  if (runtime != Runtime::replicated) return !is_one_process();
+  return habits.flat_gradients ||
+         (training().strategy != Strategy::single && training().strategy != Strategy::dp);
+}
+
+bool Job::shards_gradients() const {
+  return runtime == Runtime::zero3 ||
+         (runtime == Runtime::zero && training().strategy != Strategy::zero0 &&
+          training().strategy != Strategy::zero1);
+}
+
 bool Job::has_master_weights() const {
   const Precision precision = *training().precision;
   const workload::DType trained =
@@ -64,7 +78,7 @@ Job prepare(const Scenario& scenario, Batch batch) {
   topology::complete(job.scenario.cluster, job.notes);
   const workload::ModelInputs inputs = workload::inputs_of(*scenario.model);
   assume_basics(job, inputs);
-  job.runtime = runtime_of(job.training(), job.habits);
+  job.runtime = runtime_of(job);
   check(job, inputs);
   job.recipe = recipe_of(job, batch);
   job.workload = workload::build(*scenario.model, job.recipe, job.notes);

@@ -33,13 +33,19 @@ struct Job {
     return runtime == Runtime::data_parallel || runtime == Runtime::layer_split;
   }
 
+  /// Whether gradients pass through buffers in which they are reduced, if only among one rank.
+  [[nodiscard]] bool has_buckets() const;
+
+  /// ZeRO from stage 2 on keeps only its slice of the gradients, so it must reduce in every pass.
+  [[nodiscard]] bool shards_gradients() const;
+
   /// Whether the optimizer keeps fp32 copies of 16-bit trainable weights.
   [[nodiscard]] bool has_master_weights() const;
 
   /// DPO runs a frozen reference model forward. With adapters, that is the same model without them.
   [[nodiscard]] bool has_reference_pass() const { return training().objective == Objective::dpo; }
-  [[nodiscard]] bool has_reference_weights() const {
-    return has_reference_pass() && recipe.peft == PeftMethod::none;
+  [[nodiscard]] double model_copies() const {
+    return has_reference_pass() && recipe.peft == PeftMethod::none ? 2 : 1;
   }
 
   /// Bytes of one gradient element on the wire.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string_view>
 #include <vector>
@@ -30,6 +31,11 @@ struct Collective {
   Bytes bytes;
   double calls = 1;
 };
+
+/// How many buckets `bytes` fill. A tensor is never split, however small they are.
+[[nodiscard]] inline double calls_for(Bytes bytes, Bytes bucket, double tensors) {
+  return std::max(1.0, std::min(bytes / bucket, tensors));
+}
 
 enum class Copy { to_host, from_host, to_disk, from_disk };
 enum class PeerCopy { send, receive };

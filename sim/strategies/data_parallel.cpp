@@ -18,7 +18,7 @@ constexpr Bytes coalescing_buffer = 10 * mib;
 /// Flattens tensors into buffers and sends each along the chain of GPUs. NCCL's reduce runs the
 /// same chain as its broadcast, the other way.
 void send_coalesced(Rank& rank, Bytes bytes, double tensors) {
-  const double calls = std::clamp(bytes / coalescing_buffer, 1.0, std::max(1.0, tensors));
+  const double calls = calls_for(bytes, coalescing_buffer, tensors);
   rank.elementwise(2 * bytes, calls);
   rank.wait(
       rank.collective({{rank.job().gpus()}, CollectiveOp::broadcast, bytes, calls}, rank.record()));
@@ -81,7 +81,7 @@ void run_data_parallel(Step& step) {
   Rank& first = step.ranks().front();
   const Cost& model = first.model().total();
   const Update update = update_of(step.job(), model);
-  first.holdings.weights = model.stored * (step.job().has_reference_weights() ? 2 : 1);
+  first.holdings.weights = model.stored * step.job().model_copies();
   first.holdings.optimizer = state_of(step.job(), update);
 
   for (const Pass& pass : step.passes()) run_pass(step, pass);

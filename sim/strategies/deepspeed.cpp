@@ -5,21 +5,27 @@
 namespace stepsim::sim {
 namespace {
 
-/// Host memory traffic of one element: unscale the fp32 gradient (8), CPU Adam (28), cast (6).
-constexpr double cpu_adam_bytes = 42;
+/// Besides Adam's own: the gradient is unscaled in place, and the new weight cast to 16 bits.
+constexpr double sweeps_around_adam = 3.5;
+
+/// Stage 0 does not offload, and only stage 3 goes on from host memory to NVMe.
+OffloadTarget optimizer_place(const Job& job) {
+  const OffloadTarget asked = *job.training().offload.optimizer;
+  if (job.training().strategy == Strategy::zero0) return OffloadTarget::none;
+  return job.runtime == Runtime::zero3 ? asked : std::min(asked, OffloadTarget::cpu);
+}
 
 }  // namespace
 
 ZeroPartition::ZeroPartition(Rank& rank, int shards, double elements_at_once)
     : rank_(rank),
       shards_(shards),
-      target_(shards > 1 || rank.job().training().strategy != Strategy::zero0
-                  ? *rank.job().training().offload.optimizer
-                  : OffloadTarget::none),
+      target_(optimizer_place(rank.job())),
       update_(update_of(rank.job(), rank.model().total(), shards)),
       gradients_(rank.model().total().gradients / shards) {
   update_.elements_at_once = std::min(update_.elements, elements_at_once);
-  update_.tensors = 1;  // Flattened.
+  if (offloaded()) update_.optimizer = Optimizer::adamw_fused;  // DeepSpeedCPUAdam takes its place.
+  update_.tensors = 1;                                          // Flattened.
   const Bytes state = state_of(rank.job(), update_);
   const Bytes host_gradients{update_.elements * update_.element_bytes};
   if (target_ == OffloadTarget::none) {
@@ -71,7 +77,8 @@ void ZeroPartition::update_offloaded() {
     const Bytes gradients{update_.elements * update_.element_bytes};
     rank_.block(rank_.copy(Copy::from_disk, state + gradients, rank_.now()));
   }
-  rank_.update_on_cpu(Bytes{update_.elements * cpu_adam_bytes * update_.element_bytes / 4});
+  rank_.update_on_cpu(traffic_of(job, update_) +
+                      Bytes{update_.elements * update_.element_bytes * sweeps_around_adam});
   if (target_ == OffloadTarget::nvme) rank_.block(rank_.copy(Copy::to_disk, state, rank_.now()));
 
   const OffloadTarget weights =

@@ -22,6 +22,7 @@ class Fsdp {
         training_(job_.training()),
         model_(rank.model().total()),
         shards_(training_.strategy == Strategy::hsdp ? *training_.shard_group : job_.gpus()),
+        second_version_(training_.fsdp_version == 2),
         reshards_(training_.strategy != Strategy::fsdp_grad_op),
         overlaps_(*training_.overlap_comm),
         skips_sync_(training_.sync_every_pass == false),
@@ -40,7 +41,7 @@ class Fsdp {
   void run() {
     Update update = update_of(job_, model_, shards_);
     update.master_weights = false;  // The shards are the fp32 weights.
-    update.tensors = model_.trainable_tensors / (job_.habits.fsdp2 ? 1 : shards_);
+    update.tensors = model_.trainable_tensors / (second_version_ ? 1 : shards_);
     hold_memory(update);
 
     for (const Pass& pass : rank_.step().passes()) {
@@ -73,9 +74,15 @@ class Fsdp {
     return widening_ * cost.gradients / shards_;
   }
 
+  /// FSDP 2 sums the passes that it does not reduce in the type of the reduction.
+  [[nodiscard]] Bytes whole_gradients(const Cost& cost) const {
+    return second_version_ && skips_sync_ ? Bytes{cost.trainable * job_.reduce_bytes()}
+                                          : cost.gradients;
+  }
+
   void hold_memory(const Update& update) {
     const Bytes weights =
-        weight_shard(model_) + (job_.has_reference_weights() ? model_.stored / shards_ : Bytes{});
+        weight_shard(model_) + (job_.model_copies() - 1) * model_.stored / shards_;
     if (offloaded_) {
       rank_.holdings.host += weights + gradient_shard(model_) + state_of(job_, update);
     } else {
@@ -90,7 +97,7 @@ class Fsdp {
   void run_hooks(const Cost& unit) {
     const ComputeParameters& parameters = rank_.parameters();
     // FSDP 1 cannot mix frozen and trained weights in a unit, so each adapter is one of its own.
-    const bool adapters = !job_.habits.fsdp2 && job_.recipe.peft == PeftMethod::lora;
+    const bool adapters = !second_version_ && job_.recipe.peft == PeftMethod::lora;
     rank_.python((1 + (adapters ? unit.trainable_tensors / 2 : 0)) * parameters.fsdp_unit_hook +
                  unit.tensors * parameters.fsdp_tensor_hook);
   }
@@ -108,7 +115,7 @@ class Fsdp {
     run_hooks(unit);
     if (gathered == no_id) return;
     rank_.wait(gathered);
-    if (job_.habits.fsdp2) rank_.elementwise(2 * unit.stored);  // Out of the gather's buffer.
+    if (second_version_) rank_.elementwise(2 * unit.stored);  // Out of the gather's buffer.
   }
 
   void forward(Autograd& autograd, bool reference) {
@@ -135,8 +142,8 @@ class Fsdp {
   void backward(Autograd& autograd, const Pass& pass) {
     rank_.begin("backward");
     const bool syncs = pass.last || !skips_sync_;
-    const bool frees = reshards_ || syncs;
-    const bool prefetches = overlaps_ && job_.habits.fsdp_prefetches_backward;
+    const bool frees = reshards_ || syncs || second_version_;
+    const bool prefetches = overlaps_ && (second_version_ || job_.habits.fsdp1_prefetches_backward);
     std::size_t next = units_.size();
     run_hooks(root_);
     TaskId prefetched = units_.empty() || !prefetches ? no_id : gather(*units_.back());
@@ -147,10 +154,10 @@ class Fsdp {
       }
       autograd.begin_backward(*layer);
       rank_.launch(layer->backward);
-      if (skips_sync_) {
+      if (skips_sync_ && !pass.first) {
         autograd.accumulate(*layer);
       } else {
-        rank_.allocate(layer->gradients);
+        rank_.allocate(whole_gradients(*layer));
       }
       if (!is_unit(layer)) continue;
       if (frees) rank_.release(layer->stored);
@@ -168,9 +175,9 @@ class Fsdp {
     const Bytes bytes{unit.trainable * job_.reduce_bytes()};
     const bool accumulates = !pass.first && !skips_sync_;
     // Into one flat buffer; FSDP 1 then divides it. Afterwards the shard is cast and added.
-    rank_.elementwise(unit.gradients + bytes * (job_.habits.fsdp2 ? 1 : 3), 2);
+    rank_.elementwise(unit.gradients + bytes * (second_version_ ? 1 : 3), 2);
     rank_.elementwise(bytes / shards_ + gradient_shard(unit) * (accumulates ? 4 : 1), 2);
-    rank_.launch(Run::memory(-unit.gradients, bytes));
+    rank_.launch(Run::memory(-whole_gradients(unit), bytes));
     if (!accumulates && !offloaded_) rank_.allocate(gradient_shard(unit));
 
     reduced_ = rank_.collective({{shards_}, CollectiveOp::reduce_scatter, bytes}, rank_.record());
@@ -185,6 +192,7 @@ class Fsdp {
   const Training& training_;
   const Cost& model_;
   int shards_;
+  bool second_version_;
   bool reshards_;
   bool overlaps_;
   bool skips_sync_;

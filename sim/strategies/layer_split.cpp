@@ -27,6 +27,7 @@ std::vector<int> deal_layers(const Step& step) {
     homes.push_back(gpu);
     dealt += layer->stored;
   }
+  if (step.job().workload.tied_parameters > 0) homes.back() = 0;  // With the weight that it shares.
   return homes;
 }
 
@@ -78,7 +79,7 @@ void run_layer_split(Step& step) {
       if (homes[i] == rank.members().gpus.front()) own += *rank.model().layers()[i];
     }
     const Update update = update_of(step.job(), own);
-    rank.holdings.weights = own.stored * (step.job().has_reference_weights() ? 2 : 1);
+    rank.holdings.weights = own.stored * step.job().model_copies();
     rank.holdings.optimizer = state_of(step.job(), update);
     rank.block(thread_free);
     rank.wait(all_gradients);

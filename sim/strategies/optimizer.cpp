@@ -14,15 +14,15 @@ struct Method {
   bool each_tensor = false;  ///< Launches its kernels tensor by tensor.
 };
 
-Method method_of(const Job& job, double element_bytes) {
-  switch (*job.training().optimizer) {
+Method method_of(const Job& job, const Update& update) {
+  switch (update.optimizer) {
     case Optimizer::adamw:  // foreach: mul, lerp, mul, addcmul, sqrt, div, add, addcdiv
       return {.states = 2, .sweeps = 20, .temporaries = 1, .kernels = 8};
     case Optimizer::adamw_fused:
       return {.states = 2, .sweeps = 7, .kernels = 1};
     case Optimizer::adamw_8bit:
-      return {.states = 2 / element_bytes,
-              .sweeps = 3 + 4 / element_bytes,
+      return {.states = 2 / update.element_bytes,
+              .sweeps = 3 + 4 / update.element_bytes,
               .kernels = 4,
               .each_tensor = true};
     case Optimizer::adafactor:  // Its factored moments are rows and columns only.
@@ -43,6 +43,7 @@ Method method_of(const Job& job, double element_bytes) {
 Update update_of(const Job& job, const Cost& cost, int shards) {
   const bool master = job.has_master_weights();
   return {
+      .optimizer = *job.training().optimizer,
       .elements = cost.trainable / shards,
       .tensors = std::max(1.0, cost.trainable_tensors / shards),
       .element_bytes = master || cost.trainable == 0 ? 4 : cost.gradients.value() / cost.trainable,
@@ -50,19 +51,17 @@ Update update_of(const Job& job, const Cost& cost, int shards) {
 }
 
 Bytes state_of(const Job& job, const Update& update) {
-  const double arrays =
-      method_of(job, update.element_bytes).states + (update.master_weights ? 1 : 0);
+  const double arrays = method_of(job, update).states + (update.master_weights ? 1 : 0);
   return Bytes{update.elements * update.element_bytes * arrays};
 }
 
 Bytes traffic_of(const Job& job, const Update& update) {
-  return Bytes{update.elements * update.element_bytes *
-               method_of(job, update.element_bytes).sweeps};
+  return Bytes{update.elements * update.element_bytes * method_of(job, update).sweeps};
 }
 
 void update_on_gpu(Rank& rank, const Update& update) {
   const Job& job = rank.job();
-  const Method method = method_of(job, update.element_bytes);
+  const Method method = method_of(job, update);
   const Bytes array{update.elements * update.element_bytes};
   const Bytes cast = update.master_weights ? 1.5 * array : Bytes{};
   rank.begin("optimizer");

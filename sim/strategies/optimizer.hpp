@@ -6,6 +6,7 @@ namespace stepsim::sim {
 
 /// The parameters that one rank's optimizer updates.
 struct Update {
+  Optimizer optimizer = Optimizer::adamw;
   double elements = 0;
   double tensors = 0;
   double element_bytes = 4;  ///< Of the weights and gradients that the optimizer is given.

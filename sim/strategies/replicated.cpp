@@ -24,7 +24,7 @@ class Replica {
         training_(job_.training()),
         model_(rank.model().total()),
         flat_(job_.habits.flat_gradients),
-        wrapped_(training_.reduce_dtype.has_value()),
+        wrapped_(job_.has_buckets()),
         shards_(training_.strategy == Strategy::zero1 ? training_.shard_group.value_or(job_.gpus())
                                                       : 1),
         gathers_in_forward_(flat_ && shards_ > 1 && training_.overlap_comm == true) {}
@@ -32,7 +32,7 @@ class Replica {
   void run() {
     Update update = update_of(job_, model_, shards_);
     if (flat_ && job_.reduce_bytes() == 4) update.elements_at_once = 0;  // Already fp32.
-    rank_.holdings.weights = model_.stored * (job_.has_reference_weights() ? 2 : 1);
+    rank_.holdings.weights = model_.stored * job_.model_copies();
     rank_.holdings.optimizer = state_of(job_, update);
     if (wrapped_) rank_.holdings.buffers = flat_ ? on_wire(model_.trainable) : model_.gradients;
 
@@ -53,7 +53,7 @@ class Replica {
   }
 
   TaskId gather(const Cost& cost, TaskId after) {
-    const double calls = std::max(1.0, cost.gradients / *training_.bucket_size);
+    const double calls = calls_for(cost.gradients, *training_.bucket_size, cost.trainable_tensors);
     return rank_.collective({{shards_}, CollectiveOp::all_gather, cost.gradients, calls}, after);
   }
 
@@ -102,9 +102,8 @@ class Replica {
 
     if (lists_tied_weight_first()) filled += job_.workload.tied_parameters;
     if (filled > 0) {
-      const double buckets =
-          std::clamp(on_wire(filled) / *training_.bucket_size, 1.0, model_.trainable_tensors);
-      reduced = reduce(filled, buckets);
+      reduced = reduce(
+          filled, calls_for(on_wire(filled), *training_.bucket_size, model_.trainable_tensors));
     }
     // Buckets are copied back as they arrive, so only the last one's copy follows the wait.
     if (!flat_) rank_.elementwise(2 * model_.gradients, model_.trainable_tensors);

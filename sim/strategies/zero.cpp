@@ -25,14 +25,14 @@ class Zero {
         training_(job_.training()),
         model_(rank.model().total()),
         sharded_(training_.strategy != Strategy::zero0),
-        frees_gradients_(sharded_ && training_.strategy != Strategy::zero1),
+        frees_gradients_(job_.shards_gradients()),
         overlaps_(sharded_ && training_.overlap_comm == true),
         shards_(sharded_ ? training_.shard_group.value_or(job_.gpus()) : 1),
         bucket_elements_(training_.bucket_size->value() / job_.reduce_bytes()),
         partition_(rank, shards_, model_.trainable) {}
 
   void run() {
-    rank_.holdings.weights = model_.stored * (job_.has_reference_weights() ? 2 : 1);
+    rank_.holdings.weights = model_.stored * job_.model_copies();
     for (const Pass& pass : rank_.step().passes()) {
       begin_pass(rank_, pass);
       Autograd autograd(rank_, pass);
@@ -50,8 +50,7 @@ class Zero {
     rank_.begin("backward");
     const bool syncs = pass.last || frees_gradients_ || training_.sync_every_pass == true;
     const Bytes buffers =
-        sharded_ && syncs ? std::min(*training_.bucket_size, model_.gradients) * (overlaps_ ? 2 : 1)
-                          : Bytes{};
+        sharded_ && syncs ? *training_.bucket_size * (overlaps_ ? 2 : 1) : Bytes{};
     rank_.allocate(buffers);
     Cost bucket;
     for (const LayerCost* layer : reversed(rank_.model().layers())) {
@@ -72,6 +71,7 @@ class Zero {
           rank_.python(segment.trainable_tensors * rank_.parameters().zero_gradient_hook);
         rank_.elementwise(2 * segment.gradients, segment.trainable_tensors);
         bucket.trainable += segment.trainable;
+        bucket.trainable_tensors += segment.trainable_tensors;
         bucket.gradients += segment.gradients;
       }
     }
@@ -88,7 +88,7 @@ class Zero {
     // Divides by the number of ranks, flattens the slices, and copies the result back.
     rank_.elementwise(2 * bucket.gradients + 2 * bytes + 2 * bucket.gradients / shards_, 3);
     rank_.use_briefly(std::min(bytes, *training_.bucket_size));
-    const double calls = std::max(1.0, bucket.trainable / bucket_elements_);
+    const double calls = calls_for(bytes, *training_.bucket_size, bucket.trainable_tensors);
     in_flight_ =
         rank_.collective({{job_.gpus()}, CollectiveOp::all_reduce, bytes, calls}, rank_.record());
     if (frees_gradients_ || (sharded_ && pass.last)) {

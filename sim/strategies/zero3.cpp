@@ -61,7 +61,7 @@ class Zero3 {
 
   void hold_memory() {
     Holdings& holdings = rank_.holdings;
-    const Bytes stored = model_.stored * (job_.has_reference_weights() ? 2 : 1);
+    const Bytes stored = model_.stored * job_.model_copies();
     const OffloadTarget place = *training_.offload.params;
     holdings.weights = trace_.persistent + (neighbours_ < ranks_ ? stored / neighbours_ : Bytes{});
     if (place == OffloadTarget::none) holdings.weights += stored / ranks_;
@@ -176,7 +176,7 @@ class Zero3 {
   void reduce(const Pass& pass) {
     if (bucket_.trainable == 0) return;
     const Bytes bytes{bucket_.trainable * job_.reduce_bytes()};
-    const double calls = std::clamp(bytes / *training_.bucket_size, 1.0, bucket_.trainable_tensors);
+    const double calls = calls_for(bytes, *training_.bucket_size, bucket_.trainable_tensors);
     rank_.use_briefly(bytes / calls);
     const TaskId ready = rank_.record();
     rank_.block(calls > most_pending ? reduced_ : earlier_reduction_);

@@ -54,7 +54,9 @@ Zero3Trace zero3_trace(const Job& job, const ModelCost& model) {
       trace.persistent += (chunk.stored - chunk.gathered) * layer.layer->repeat;
     }
   }
-  if (const double tied = job.workload.tied_parameters; tied > 0) {
+  // The head gathers a tied matrix again, unless the embedding's copy is kept through the pass.
+  const double tied = job.workload.tied_parameters;
+  if (tied > 0 && 2 * (model.total().parameters - tied) >= *training.max_reuse_distance) {
     Chunk& head = trace.chunks.back().back();
     head.gathered_parameters += tied;
     head.gathered += Bytes{tied * bytes_of(job.recipe.weights)};

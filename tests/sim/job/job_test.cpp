@@ -53,6 +53,14 @@ TEST_CASE("the Trainer's --bf16 means another thing under each strategy") {
   CHECK(job_of(amp + "fsdp").has_master_weights());
 }
 
+TEST_CASE("a stated key that changes nothing gets a note") {
+  const std::string fsdp = "cluster.gpus_per_node=2 training.strategy=fsdp ";
+  CHECK(job_of(fsdp).notes.empty());
+  CHECK(job_of(fsdp + "training.bucket_size=1GB training.target_len=64").notes ==
+        std::vector<std::string>{"bucket_size has no effect under fsdp.",
+                                 "target_len has no effect on this model."});
+}
+
 TEST_CASE("impossible jobs are refused, with the way out") {
   CHECK(refusal("cluster.gpus_per_node=2 training.strategy=single") ==
         "training.strategy: single runs on one GPU, and the cluster has 2\n"

@@ -65,9 +65,52 @@ TEST_CASE("FSDP gathers each block twice a pass, and the root once") {
   CHECK(gathers("training.strategy=fsdp-grad-op") == about(2));
   CHECK(gathers("training.strategy=fsdp training.grad_accum=4 training.framework=pytorch") ==
         about(4 * (3 - root)));
-  // The Trainer's no_sync saves the reduce-scatters. Without resharding it saves the gathers too.
+  // The Trainer's no_sync saves the reduce-scatters. Without resharding, FSDP 1 saves the gathers
+  // too.
   CHECK(gathers("training.strategy=fsdp training.grad_accum=4") == about(4 * (2 - root) + 1));
-  CHECK(gathers("training.strategy=fsdp-grad-op training.grad_accum=4") == about(2));
+  CHECK(gathers("training.strategy=fsdp-grad-op training.grad_accum=4 training.fsdp_version=1") ==
+        about(2));
+  CHECK(gathers("training.strategy=fsdp-grad-op training.grad_accum=4") == about(4 + 1));
+}
+
+TEST_CASE("FSDP 2 holds unreduced gradients in the type of the reduction") {
+  const std::string job =
+      llama + "training.strategy=fsdp training.grad_accum=3 training.reduce_dtype=";
+  const Bytes more =
+      simulate(job + "fp32").memory.allocated - simulate(job + "bf16").memory.allocated;
+  CHECK(more.value() == about(2 * parameters));
+}
+
+TEST_CASE("the Trainer's FSDP 1 hides less than FSDP 2, for want of a backward prefetch") {
+  const std::string job =
+      llama + "training.strategy=fsdp training.micro_batch=32 cluster.gpu=a100-pcie-80gb ";
+  CHECK(simulate(job + "training.fsdp_version=1").step_time > 1.1 * simulate(job).step_time);
+}
+
+TEST_CASE("ZeRO-2 allocates its whole bucket, and splits no tensor for a small one") {
+  const std::string job =
+      llama + "training.strategy=zero2 training.peft.method=lora training.bucket_size=";
+  CHECK((simulate(job + "2GB").memory.allocated - simulate(job + "1GB").memory.allocated).value() ==
+        about(1e9));
+  CHECK(simulate(job + "1B").step_time == simulate(job + "1KB").step_time);
+}
+
+TEST_CASE("ZeRO-3 gathers a small model once a pass, and a tied matrix with it") {
+  const Result result =
+      simulate("model=gpt2 cluster.gpu=t4 cluster.gpus_per_node=2 training.strategy=zero3");
+  CHECK(result.traffic[Cause::pcie].value() == about(2 * result.model.parameters));
+}
+
+TEST_CASE("settings that the framework ignores change nothing") {
+  const auto step = [](const std::string& settings) {
+    return simulate("model=gpt2 cluster.gpu=t4 " + settings).step_time;
+  };
+  CHECK(step("training.strategy=dp training.precision=fp16-amp") ==
+        step("training.precision=fp16-amp"));
+  CHECK(step("training.reduce_dtype=fp32") == step(""));
+  const std::string offload = "training.strategy=zero2 training.offload.optimizer=";
+  CHECK(step(offload + "nvme") == step(offload + "cpu"));
+  CHECK(step(offload + "cpu training.optimizer=sgd") == step(offload + "cpu"));
 }
 
 TEST_CASE("under HSDP only each rank's shard of the gradients crosses the network") {
