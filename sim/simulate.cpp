@@ -59,7 +59,7 @@ Result simulate(const Scenario& scenario, const Parameters& parameters, Folding 
 }
 
 Trace trace(const Scenario& scenario, const Parameters& parameters) {
-  return run_step(prepare(scenario, Batch::usual), parameters, Folding::folded, trace_of);
+  return run_step(prepare(scenario, Batch::usual), parameters, Folding::every_layer, trace_of);
 }
 
 }  // namespace stepsim::sim

@@ -8,8 +8,9 @@
 namespace stepsim::sim {
 
 enum class Folding {
-  folded,   ///< Like ranks are simulated once, and steady passes extrapolated.
-  unfolded  ///< Every rank and pass: the test of the folding.
+  folded,       ///< Like ranks are simulated once, and steady passes and layers extrapolated.
+  every_layer,  ///< Only ranks and passes are folded, as in a trace.
+  unfolded      ///< Every rank and pass: the test of the folding.
 };
 
 /// One optimizer step in steady state. Pure: the same arguments give the same result. The ranges

@@ -42,7 +42,7 @@ class TestSecondNodeOnGigabit:
         assert two["step_time_s"] == pytest.approx(3 * 976, rel=0.1)
 
     def test_accumulation_does_not_help(self, example):
-        more = self.epoch(example, "--set", "training.grad_accum=12")
+        more = self.epoch(example, "--set", "training.grad_accum=15")
         assert more == pytest.approx(self.epoch(example), rel=0.01)
 
     def test_the_second_node_pays_from_25_gigabits(self, example):

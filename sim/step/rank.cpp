@@ -126,6 +126,12 @@ void Rank::begin(std::string_view activity) {
   activity_ = activity;
 }
 
+void Rank::repeat(double times) {
+  if (times == repeats_) return;
+  now();
+  repeats_ = times;
+}
+
 void Rank::begin(const Pass& pass) {
   if (!pass.first) finish();
   repeats_ = pass.repeats;

@@ -83,6 +83,9 @@ class Rank {
   /// Names what follows, for the trace.
   void begin(std::string_view activity);
 
+  /// What follows occurs so many times in a step.
+  void repeat(double times);
+
   void launch(const Run& run) { pending_ += run; }
   void python(double microseconds) { launch(timer().python(microseconds)); }
   void elementwise(Bytes traffic, double kernels = 1) {

@@ -13,7 +13,7 @@ namespace stepsim::sim {
 struct Meaning {
   std::string_view name;
   Cause cause = Cause::compute;
-  double repeats = 1;  ///< The passes that its pass stands for.
+  double repeats = 1;  ///< How often it occurs in a step: it stands for like passes and layers.
   /// Of a run of kernels that starts as soon as the host lets it: the time in which they ran
   /// hidden behind their own launches.
   Seconds hidden;

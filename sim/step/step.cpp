@@ -11,7 +11,7 @@ namespace {
 /// Every pass starts with the host waiting for the GPU, so all between the first and the last are
 /// alike, and one stands for them.
 std::vector<Pass> passes_of(int count, Folding folding) {
-  if (folding == Folding::folded && count > 3) {
+  if (folding != Folding::unfolded && count > 3) {
     return {{.first = true}, {.repeats = count - 2.0}, {.last = true}};
   }
   std::vector<Pass> passes(count);
@@ -56,9 +56,10 @@ double sent_share(const Collective& call) {
 Step::Step(const Job& job, const Parameters& parameters, Folding folding)
     : job_(job),
       parameters_(parameters),
+      folding_(folding),
       machine_(job.scenario.cluster, parameters.links),
       wiring_(schedule_.graph(), machine_,
-              folding == Folding::folded ? 1 : *job.scenario.cluster.nodes),
+              folding == Folding::unfolded ? *job.scenario.cluster.nodes : 1),
       passes_(passes_of(*job.training().grad_accum, folding)) {
   for (RankClass& members : classes_of(job, machine_, folding)) {
     const GpuCost& cost = cost_on(job.scenario.cluster.gpu_at(members.gpus.front()));

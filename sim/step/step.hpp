@@ -29,6 +29,7 @@ class Step {
   [[nodiscard]] const Job& job() const { return job_; }
   [[nodiscard]] const ComputeParameters& parameters() const { return parameters_.compute; }
   [[nodiscard]] const topology::Machine& machine() const { return machine_; }
+  [[nodiscard]] bool folds_layers() const { return folding_ == Folding::folded; }
   [[nodiscard]] const Wiring& wiring() const { return wiring_; }
   [[nodiscard]] const std::vector<Pass>& passes() const { return passes_; }
   [[nodiscard]] Schedule& schedule() { return schedule_; }
@@ -60,6 +61,7 @@ class Step {
 
   const Job& job_;
   const Parameters& parameters_;
+  Folding folding_;
   topology::Machine machine_;
   Schedule schedule_;
   Wiring wiring_;

@@ -82,6 +82,15 @@ void Autograd::restore(const LayerCost& layer) {
   }
 }
 
+void Autograd::keep_skipped(const LayerCost& layer, double count) {
+  rank_.allocate(count * (kept(layer) + layer.layer->cached));
+  weight_casts_ += count * layer.layer->cached;
+}
+
+void Autograd::restore_skipped(const LayerCost& layer, double count) {
+  rank_.release(count * kept(layer));
+}
+
 void Autograd::begin_backward(const LayerCost& layer) {
   restore(layer);
   rank_.launch(layer.recompute);

@@ -21,6 +21,9 @@ class Autograd {
   void keep(const LayerCost& layer);
   /// The same before its recomputation and backward.
   void restore(const LayerCost& layer);
+  /// The memory alone of `count` equal layers, whose time another one stands for.
+  void keep_skipped(const LayerCost& layer, double count);
+  void restore_skipped(const LayerCost& layer, double count);
   /// `restore`, and the recomputation.
   void begin_backward(const LayerCost& layer);
 

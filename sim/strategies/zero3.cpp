@@ -30,7 +30,7 @@ class Zero3 {
         neighbours_(training_.shard_group.value_or(ranks_)),
         overlaps_(*training_.overlap_comm),
         slicing_(ranks_ * rank.parameters().zero3_slice_hook),
-        trace_(zero3_trace(job_, rank.model())),
+        trace_(zero3_trace(job_, rank.model(), rank.step().folds_layers())),
         partition_(rank, ranks_, sub_group_elements),
         weights_(trace_.distinct_weights) {}
 
@@ -78,14 +78,21 @@ class Zero3 {
       const Chunk& chunk = *visit.chunk;
       if (visit.phase != Phase::forward && trace_.visits[index - 1].phase == Phase::forward)
         rank_.begin("backward");
+      rank_.repeat(pass.repeats * visit.repeats);
       await(visit, index, pass);
       rank_.python(chunk.module_calls * rank_.parameters().zero3_module_hook);
 
       if (visit.phase == Phase::forward) {
         rank_.launch(chunk.forward);
-        if (visit.closes_layer && !visit.reference) autograd.keep(*visit.layer);
+        if (visit.closes_layer && !visit.reference) {
+          autograd.keep_skipped(*visit.layer, visit.repeats - 1);
+          autograd.keep(*visit.layer);
+        }
       } else {
-        if (visit.opens_layer) autograd.restore(*visit.layer);
+        if (visit.opens_layer) {
+          autograd.restore(*visit.layer);
+          autograd.restore_skipped(*visit.layer, visit.repeats - 1);
+        }
         rank_.launch(visit.phase == Phase::recompute ? chunk.recompute : chunk.backward);
       }
       if (visit.phase == Phase::backward) collect(chunk, pass);

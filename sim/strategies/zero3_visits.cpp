@@ -1,6 +1,7 @@
 #include "sim/strategies/zero3_visits.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "core/reversed.hpp"
@@ -10,6 +11,7 @@ namespace {
 
 constexpr double persistence_threshold = 1e5;
 constexpr double chunks_in_window = 4;
+constexpr double settling_layers = 1;
 
 std::vector<Chunk> chunks_of(const LayerCost& layer, double limit) {
   std::vector<Chunk> chunks(1);
@@ -30,6 +32,35 @@ std::vector<Chunk> chunks_of(const LayerCost& layer, double limit) {
   return chunks;
 }
 
+struct LayerRun {
+  const LayerCost* layer;
+  const std::vector<Chunk>* chunks;
+  int repeats;
+};
+
+/// Layers of many chunks are many tasks. Where each chunk fills a bucket of its own, all that are
+/// further than the window from either end of their row run alike, and one stands for them.
+void append_layers(std::vector<LayerRun>& runs, const Job& job, const LayerCost& layer,
+                   const std::vector<Chunk>& chunks, bool fold) {
+  const Training& training = job.training();
+  const auto fills_bucket = [&](const Chunk& chunk) {
+    return Bytes{2 * chunk.trainable * job.reduce_bytes()} > *training.bucket_size;
+  };
+  const int count = layer.layer->repeat;
+  const double window = std::max(*training.max_live_parameters, *training.max_reuse_distance);
+  const double margin = settling_layers + std::ceil(window / layer.parameters);
+  if (!fold || chunks.size() == 1 || count <= 2 * margin + 1 ||
+      !std::ranges::all_of(chunks, fills_bucket) ||
+      training.offload.activations != OffloadTarget::none) {
+    runs.insert(runs.end(), count, {&layer, &chunks, 1});
+    return;
+  }
+  const int ends = static_cast<int>(margin);
+  runs.insert(runs.end(), ends, {&layer, &chunks, 1});
+  runs.push_back({&layer, &chunks, count - 2 * ends});
+  runs.insert(runs.end(), ends, {&layer, &chunks, 1});
+}
+
 void mark_reuse(Zero3Trace& trace, double max_distance) {
   std::vector<double> next_use(trace.distinct_weights, -std::numeric_limits<double>::infinity());
   double visited = 0;
@@ -42,7 +73,7 @@ void mark_reuse(Zero3Trace& trace, double max_distance) {
 
 }  // namespace
 
-Zero3Trace zero3_trace(const Job& job, const ModelCost& model) {
+Zero3Trace zero3_trace(const Job& job, const ModelCost& model, bool fold_layers) {
   const Training& training = job.training();
   const double window = std::min(*training.max_live_parameters, *training.max_reuse_distance);
   Zero3Trace trace;
@@ -63,17 +94,19 @@ Zero3Trace zero3_trace(const Job& job, const ModelCost& model) {
     head.gathers += 1;
   }
 
-  const auto chunks_in = [&](const LayerCost* layer) -> const std::vector<Chunk>& {
-    return trace.chunks[layer - model.distinct_layers().data()];
-  };
-  const auto visit = [&](const LayerCost* layer, int first_weights, Phase phase, bool reference) {
-    const int count = static_cast<int>(chunks_in(layer).size());
-    const bool recomputed = phase == Phase::backward && layer->recompute.gpu > Seconds{};
+  std::vector<LayerRun> runs;
+  for (std::size_t index = 0; index < trace.chunks.size(); ++index) {
+    append_layers(runs, job, model.distinct_layers()[index], trace.chunks[index], fold_layers);
+  }
+  const auto visit = [&](const LayerRun& run, int first_weights, Phase phase, bool reference) {
+    const int count = static_cast<int>(run.chunks->size());
+    const bool recomputed = phase == Phase::backward && run.layer->recompute.gpu > Seconds{};
     for (int i = 0; i < count; ++i) {
       const int index = phase == Phase::backward ? count - 1 - i : i;
-      trace.visits.push_back({.chunk = &chunks_in(layer)[index],
-                              .layer = layer,
+      trace.visits.push_back({.chunk = &(*run.chunks)[index],
+                              .layer = run.layer,
                               .weights = first_weights + index,
+                              .repeats = run.repeats,
                               .phase = phase,
                               .reference = reference,
                               .opens_layer = i == 0 && !recomputed,
@@ -83,18 +116,16 @@ Zero3Trace zero3_trace(const Job& job, const ModelCost& model) {
   };
 
   int weights = 0;
-  trace.visits.reserve(3 * model.layers().size());
+  trace.visits.reserve(3 * runs.size());
   if (job.has_reference_pass()) {
-    for (const LayerCost* layer : model.layers())
-      weights += visit(layer, weights, Phase::forward, true);
+    for (const LayerRun& run : runs) weights += visit(run, weights, Phase::forward, true);
   }
-  for (const LayerCost* layer : model.layers())
-    weights += visit(layer, weights, Phase::forward, false);
+  for (const LayerRun& run : runs) weights += visit(run, weights, Phase::forward, false);
   trace.distinct_weights = weights;
-  for (const LayerCost* layer : reversed(model.layers())) {
-    weights -= static_cast<int>(chunks_in(layer).size());
-    if (layer->recompute.gpu > Seconds{}) visit(layer, weights, Phase::recompute, false);
-    visit(layer, weights, Phase::backward, false);
+  for (const LayerRun& run : reversed(runs)) {
+    weights -= static_cast<int>(run.chunks->size());
+    if (run.layer->recompute.gpu > Seconds{}) visit(run, weights, Phase::recompute, false);
+    visit(run, weights, Phase::backward, false);
   }
   mark_reuse(trace, *training.max_reuse_distance);
   return trace;

@@ -21,6 +21,7 @@ struct Visit {
   const Chunk* chunk = nullptr;
   const LayerCost* layer = nullptr;
   int weights = 0;  ///< The same for all visits that use the same weights.
+  int repeats = 1;  ///< The equal layers that its layer stands for.
   Phase phase = Phase::forward;
   bool reference = false;
   bool opens_layer = false;
@@ -37,6 +38,6 @@ struct Zero3Trace {
   Bytes persistent;
 };
 
-[[nodiscard]] Zero3Trace zero3_trace(const Job& job, const ModelCost& model);
+[[nodiscard]] Zero3Trace zero3_trace(const Job& job, const ModelCost& model, bool fold_layers);
 
 }  // namespace stepsim::sim

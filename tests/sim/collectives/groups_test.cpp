@@ -66,7 +66,7 @@ TEST_CASE("groups across bridged pairs all cross PCIe") {
   CHECK(across.route.cause == Cause::pcie);
   // Four hops, each written and read.
   CHECK(across.loads.at("the memory of socket 0") == 8);
-  CHECK(across.loads.at("the way through host memory on socket 0") == 4);
+  CHECK(across.loads.at("the way through host memory") == 4);
 }
 
 TEST_CASE("without GPUDirect the ring leaves by its last GPU, through the memory by the NIC") {
@@ -82,8 +82,7 @@ TEST_CASE("without GPUDirect the ring leaves by its last GPU, through the memory
                                {"the link from socket 1 to socket 0", 1},
                                {"the memory of socket 0", 4},
                                {"NIC 0, sending", 1},
-                               {"the way through host memory on socket 0", 1},
-                               {"the way through host memory on socket 1", 1}});
+                               {"the way through host memory", 2}});
 }
 
 TEST_CASE("a route does not grow with the cluster") {

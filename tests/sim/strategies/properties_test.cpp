@@ -105,6 +105,22 @@ TEST_CASE("folded equals unfolded") {
   });
 }
 
+TEST_CASE("one ZeRO-3 layer stands for the middle of its row") {
+  int index = 0;
+  for_random_jobs(120, [&](const std::string& job) {
+    const std::string window = ++index % 2 == 0 ? "0" : "1e8";
+    const Scenario scenario = scenario_of(
+        job +
+        " training.strategy=zero3 training.framework=hf-trainer training.max_live_parameters=" +
+        window + " training.max_reuse_distance=" + window);
+    const Result folded = simulate(scenario, knowledge().parameters);
+    const Result whole = simulate(scenario, knowledge().parameters, Folding::every_layer);
+    CHECK(folded.step_time / whole.step_time == doctest::Approx(1).epsilon(1e-3));
+    CHECK(folded.gpu_busy / whole.gpu_busy == doctest::Approx(1));
+    CHECK(folded.memory.allocated / whole.memory.allocated == doctest::Approx(1));
+  });
+}
+
 TEST_CASE("a much faster link never makes a step slower") {
   for_random_jobs(200, [](const std::string& job) {
     const Seconds slow = tests::simulate(job + " cluster.pcie=3.0x4").step_time;
