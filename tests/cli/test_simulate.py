@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 CONFIG = {"model_type": "gpt2", "n_layer": 12, "n_embd": 768, "n_head": 12, "vocab_size": 50257}
+CONFIG["n_positions"] = 1024
 JOB = {
     "model": CONFIG,
     "cluster": {"gpu": "rtx-3090", "gpus_per_node": 2},

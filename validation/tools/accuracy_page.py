@@ -4,15 +4,13 @@ import json
 import math
 import sys
 from dataclasses import replace
-from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
+from figures import fill, table
+from scoring import score
 
-from docs.figures import fill, table
-
-score: Any = SourceFileLoader("score", "validation/tools/score").load_module()
 MEASUREMENTS = Path("validation/measurements")
 PAGE = "docs/accuracy.md"
 
@@ -38,7 +36,13 @@ def write_totals(fitted: list[Any], left_out: list[Any], collectives: list[Any])
     times = ["time", "time90", "whatif", "regret"]
     others = ["memory", "misfit", "outside", "refused"]
     rows = [
-        ["**training, each team left out of the fit**", *cells(left_out, times), "", "", "", ""],
+        [
+            "**training, each team left out of the fit**",
+            *cells(left_out, times),
+            "",
+            "",
+            *cells(left_out, others[2:]),
+        ],
         ["training, all teams in the fit", *cells(fitted, times + others)],
         ["collectives, all teams in the fit", *cells(collectives, times + others)],
     ]
@@ -51,8 +55,8 @@ def write_totals(fitted: list[Any], left_out: list[Any], collectives: list[Any])
 
     time, time90, whatif = cells(left_out, times[:3])
     headline = (
-        f"On {len(fitted):,} published runs by {teams} teams, each team predicted by a fit that left"
-        f" it out, the median error\nis **{time}%** in step time (nine runs in ten are within"
+        f"On {len(fitted):,} published runs by {teams} teams, each team predicted by a fit that"
+        f" left it out, the median error\nis **{time}%** in step time (nine runs in ten are within"
         f" {time90}%) and **{whatif}%** in the ratio of two set-ups."
     )
     fill("README.md", "accuracy", headline)
@@ -106,12 +110,18 @@ def plot(left_out: list[Any]) -> None:
     figure.savefig("docs/accuracy.png", dpi=90)
 
 
+def moved_to(step_time: float, run: Any) -> Any:
+    """The run with another prediction, and a range of the same width around that."""
+    ends = [end * step_time / run.predicted_s for end in run.result["step_time_range_s"]]
+    return replace(run, result={"step_time_s": step_time, "step_time_range_s": ends})
+
+
 def main(command: str, left_out_file: str) -> None:
     fitted = [run for run in score.load([MEASUREMENTS / "training"]) if run.layout == "data"]
     collectives = score.load([MEASUREMENTS / "collectives"])
     score.ask_product(command, fitted + collectives)
     times = json.loads(Path(left_out_file).read_text())
-    left_out = [replace(run, result={"step_time_s": times[run.name]}) for run in fitted]
+    left_out = [moved_to(times[run.name], run) for run in fitted]
     write_totals(fitted, left_out, collectives)
     write_sources(fitted, left_out, collectives)
     plot(left_out)

@@ -19,9 +19,7 @@ from __future__ import annotations
 
 import argparse
 import json
-import math
 import os
-import runpy
 import shlex
 import subprocess
 import sys
@@ -29,10 +27,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
-score = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("score"))))
+from scoring import judge, score, summary
+
 Json = dict[str, Any]
 Run = Any  # The scorer's.
 
@@ -127,11 +125,6 @@ def figures(predictions: list[Prediction]) -> dict[str, float]:
     return {name: 100 * share for name, share in shares.items()}
 
 
-def summary(predictions: list[Prediction]) -> str:
-    cells = " ".join(f"{name}={value:.1f}" for name, value in figures(predictions).items())
-    return f"{len(predictions)} predictions: {cells}"
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -155,16 +148,8 @@ def main() -> int:
         predictions = [each for answer in answers for each in answer]
 
     for team in score.grouped(predictions, lambda each: each.run.team):
-        print(f"{team[0].run.team:18}{summary(team)}")
-    totals = figures(predictions)
-    limits = dict(limit.split("=") for limit in args.require)
-    missed = [
-        f"{name}>{limit}"
-        for name, limit in limits.items()
-        if totals.get(name, math.inf) > float(limit)
-    ]
-    print(summary(predictions) + (f"  MISSED {' '.join(missed)}" if missed else ""))
-    return 1 if missed else 0
+        print(f"{team[0].run.team:18}{len(team)} predictions: {summary(figures(team))}")
+    return judge(f"{len(predictions)} predictions", figures(predictions), args.require)
 
 
 if __name__ == "__main__":

@@ -16,14 +16,12 @@ parallelism are left out. All figures are percentages:
 from __future__ import annotations
 
 import argparse
-import math
-import runpy
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
-score = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("score"))))
+from scoring import judge, score
+
 Run = Any  # The scorer's.
 Row = tuple[float, float, float]  # Low, measured, high.
 
@@ -77,16 +75,7 @@ def main() -> int:
     runs = [run for run in score.load(args.paths) if run.layout == "data"]
     runs = [run for run in runs if not run.is_collective]
     score.ask_product(args.command, runs)
-    totals = figures(runs)
-    limits = dict(limit.split("=") for limit in args.require)
-    missed = [
-        f"{name}>{limit}"
-        for name, limit in limits.items()
-        if totals.get(name, math.inf) > float(limit)
-    ]
-    summary = " ".join(f"{name}={value:.1f}" for name, value in totals.items())
-    print(f"{len(runs)} runs: {summary}" + (f"  MISSED {' '.join(missed)}" if missed else ""))
-    return 1 if missed else 0
+    return judge(f"{len(runs)} runs", figures(runs), args.require)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Runs the benchmarks and rewrites the figures of docs/performance.md: page STEPSIM BENCHMARKS"""
+"""Rewrites the figures of docs/performance.md: performance_page STEPSIM BENCHMARKS"""
 
 import json
 import os
@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from docs.figures import fill, table
+from figures import fill, table
 
 PAGE = "docs/performance.md"
 JOB = {
