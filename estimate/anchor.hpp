@@ -11,7 +11,7 @@ namespace stepsim::estimate {
 
 /// A run is accounted for if the inputs need move no further for it, jointly, than this many
 /// standard deviations.
-inline constexpr double most_surprise = 3;
+inline constexpr double most_surprise = 2.5;
 
 struct Anchored {
   Evidence evidence;

@@ -9,30 +9,32 @@
 namespace stepsim::estimate {
 namespace {
 
-/// An input that no run has shown anything of is tried alone.
-Probes probes_of(const Trial& trial, const Evidence& evidence) {
-  Probes probes = evidence.probes;
-  for (const Unsure& unsure : trial.inputs())
-    probes.insert({unsure, {Deviations{{unsure, -reach}}, Deviations{{unsure, reach}}}});
-  for (auto& [unsure, ends] : probes) {
-    for (Deviations& end : ends) end.insert(evidence.likeliest.begin(), evidence.likeliest.end());
-  }
-  return probes;
-}
-
 Shift shift_of(const Result& moved, const Result& from) {
   return {std::log(moved.step_time / from.step_time),
           std::log(moved.memory.device / from.memory.device),
           std::log(moved.memory.needed / from.memory.needed)};
 }
 
-/// How far two critical paths differ, cause by cause, as a share of the longer. Each is divided by
-/// its count first.
+/// The GPU's busy time, and its idle time by cause. The critical path would not do: a link that is
+/// barely slower than the kernels beside it takes all of that path, yet leaves the GPU little idle.
+ByCause<Seconds> busy_and_idle(const Result& result) {
+  ByCause<Seconds> parts = result.breakdown;
+  const Seconds waits = result.step_time - parts[Cause::compute];
+  const Seconds idle =
+      std::clamp(result.step_time - result.gpu_busy, Seconds{}, std::max(waits, Seconds{}));
+  for (Seconds& part : parts.values) part *= waits > Seconds{} ? idle / waits : 0;
+  parts[Cause::compute] = result.step_time - idle;
+  return parts;
+}
+
+/// How far two steps differ, cause by cause, as a share of the longer. Each is divided by its count
+/// first.
 double unshared(const Result& a, double a_count, const Result& b, double b_count) {
+  const ByCause<Seconds> a_parts = busy_and_idle(a);
+  const ByCause<Seconds> b_parts = busy_and_idle(b);
   double sum = 0;
   for (std::size_t cause = 0; cause < cause_count; ++cause)
-    sum += std::abs(
-        (a.breakdown.values[cause] / a_count - b.breakdown.values[cause] / b_count).value());
+    sum += std::abs((a_parts.values[cause] / a_count - b_parts.values[cause] / b_count).value());
   return sum / std::max(a.step_time / a_count, b.step_time / b_count).value();
 }
 
@@ -56,6 +58,16 @@ Range<Bytes> memory_range(const MemoryUse& memory, const Width& device, const Wi
 }
 
 }  // namespace
+
+Probes probes_of(const Trial& trial, const Evidence& evidence) {
+  Probes probes = evidence.probes;
+  for (const Unsure& unsure : trial.inputs())
+    probes.insert({unsure, {Deviations{{unsure, -reach}}, Deviations{{unsure, reach}}}});
+  for (auto& [unsure, ends] : probes) {
+    for (Deviations& end : ends) end.insert(evidence.likeliest.begin(), evidence.likeliest.end());
+  }
+  return probes;
+}
 
 void Width::add(const Doubt& doubt, double shift, double other_shift) {
   const auto [down, up] = std::minmax({0.0, shift, other_shift});

@@ -190,8 +190,18 @@ Probes probes_around(const Deviations& likeliest, Runs runs) {
   Probes probes;
   for (Index index = 0; index < problem.size(); ++index) {
     const auto probe = [&](double distance) {
-      const VectorXd move = distance * root.col(index);
-      return problem.named(corrected(problem, slopes, centre + move, misses + slopes * move));
+      // An input that is hidden at the centre can come to set the pace, where the runs rule it out.
+      // Such a probe is drawn in until it is about as likely as it was meant to be.
+      constexpr int most_tries = 5;
+      VectorXd point;
+      for (int tries = 0; tries < most_tries; ++tries, distance *= 0.7) {
+        const VectorXd move = distance * root.col(index);
+        point = corrected(problem, slopes, centre + move, misses + slopes * move);
+        if (std::hypot((point - centre).norm(), (problem.misses(point) - misses).norm()) <=
+            1.25 * reach)
+          break;
+      }
+      return problem.named(point);
     };
     probes[problem.input(index)] = {probe(-reach), probe(reach)};
   }

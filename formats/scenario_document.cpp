@@ -167,6 +167,7 @@ void ScenarioDocument::apply(std::span<const Change> changes) {
   for (const Values& step : steps) {
     if (step.contains("model")) erase("model");
     if (step.contains("observed")) erase("observed");
+    if (step.contains("cluster.network.kind")) erase("cluster.network.gpudirect");
     if (const auto gpu = step.find("cluster.gpu"); gpu != step.end() && changes_gpu(gpu->second)) {
       for (const std::string name : {"gpu", "nvlink", "p2p", "gpu_memory", "power_limit"})
         erase("cluster." + name);

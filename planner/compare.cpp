@@ -1,25 +1,12 @@
 #include "planner/compare.hpp"
 
 #include "estimate/anchor.hpp"
+#include "planner/speedup.hpp"
 
 namespace stepsim::planner {
 namespace {
 
 using estimate::Response;
-
-estimate::Width speedup_width(const Response& baseline, const Response& option,
-                              const Doubts& doubts) {
-  std::map<estimate::Unsure, std::array<double, 2>> gains;
-  for (const auto& [response, sign] : {std::pair{&baseline, 1}, std::pair{&option, -1}}) {
-    for (const auto& [unsure, shifts] : response->shifts) {
-      for (const int end : {0, 1}) gains[unsure][end] += sign * shifts[end].time;
-    }
-  }
-  estimate::Width width(estimate::floor_between(baseline.result, option.result, doubts));
-  for (const auto& [unsure, gain] : gains)
-    width.add(doubts.inputs[unsure.first].doubt, gain[0], gain[1]);
-  return width;
-}
 
 Verdict verdict_on(const Option& option) {
   const auto [low, high] = option.speedup_range;
@@ -41,7 +28,8 @@ Comparison compare(const Scenario& baseline, std::span<const Alternative> altern
   for (const Alternative& alternative : alternatives) {
     const estimate::Trial trial = base.variant(alternative.scenario);
     const Response response = estimate::respond(trial, anchored.evidence);
-    const estimate::Width width = speedup_width(anchored.response, response, knowledge.doubts);
+    const estimate::Width width =
+        speedup_width({base, anchored.response}, {trial, response}, anchored.evidence);
     Option option{
         .changes = alternative.changes,
         .result = response.result,

@@ -39,9 +39,10 @@ std::string what_changed(const Result& baseline, const Result& option, bool gain
   const auto cause = static_cast<Cause>(index);
   if (cause == Cause::compute)
     return fmt::format("a sample takes {} of the GPU's time", gains ? "less" : "more");
-  return fmt::format("it waits {} for {} ({} of the step, against {})", gains ? "less" : "more",
-                     awaited[index], percent_text(option.breakdown[cause] / option.step_time),
-                     percent_text(baseline.breakdown[cause] / baseline.step_time));
+  const std::string now = percent_text(option.breakdown[cause] / option.step_time);
+  const std::string before = percent_text(baseline.breakdown[cause] / baseline.step_time);
+  return fmt::format("it waits {} for {} ({} of the step{})", gains ? "less" : "more",
+                     awaited[index], now, now == before ? " either way" : ", against " + before);
 }
 
 std::string reason(const Result& baseline, const Option& option) {

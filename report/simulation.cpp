@@ -6,6 +6,7 @@
 
 #include "core/names.hpp"
 #include "core/quantity_text.hpp"
+#include "core/words.hpp"
 #include "report/anchoring.hpp"
 #include "report/answers.hpp"
 #include "report/bottleneck.hpp"
@@ -31,9 +32,9 @@ std::string answer(const Result& result) {
   const bool upper_bound = data.padding == Padding::longest && !data.lengths.mean.has_value();
   const std::string time = (upper_bound ? "at most " : "") + text_of(result.step_time);
   const std::string cluster = cluster_text(result.scenario.cluster);
-  const Bytes size = memory.borderline() || cache_fills_gpu(memory) ? memory.needed : memory.device;
+
   const std::string gpu =
-      fmt::format("{} of the GPU's {}", text_of(size), text_of(memory.capacity));
+      fmt::format("{} of the GPU's {}", text_of(memory.needed), text_of(memory.capacity));
 
   if (!result.fits_gpu && !memory.borderline()) {
     return fmt::format("The job does not fit on {}: it needs {} on a GPU that has {}.", cluster,
@@ -49,6 +50,20 @@ std::string answer(const Result& result) {
                        cluster, gpu);
   }
   return fmt::format("A step takes {} on {}, and the job fits in {}.", time, cluster, gpu);
+}
+
+/// The usual savings that the job does not use yet.
+std::string ways_to_fit(const Scenario& scenario) {
+  const Training& training = scenario.training;
+  std::vector<std::string> ways;
+  if (scenario.cluster.gpus() > 1 && training.strategy.value_or({}) < Strategy::zero3)
+    ways.emplace_back("--strategy fsdp");
+  if (training.checkpointing->share_of_layers < 1) ways.emplace_back("--checkpointing full");
+  if (*training.micro_batch > 1)
+    ways.emplace_back("a smaller --micro-batch with more --grad-accum");
+  if (training.peft.method.value_or({}) == PeftMethod::none)
+    ways.emplace_back("--lora, which changes what is learned");
+  return ways.empty() ? "" : "To need less, try: " + joined(ways, "; ") + '.';
 }
 
 std::string job_text(const Result& result) {
@@ -108,10 +123,11 @@ std::vector<Page::Row> figures(const Result& result) {
   }
   rows.push_back({"GPU memory", gpu_memory_text(result)});
   if (result.fits_gpu && text_of(memory.needed) != text_of(memory.device)) {
-    rows.push_back({"", fmt::format("the job needs {}; {}", text_of(memory.needed),
-                                    cache_fills_gpu(memory)
-                                        ? "PyTorch's cache will fill the GPU, which does no harm"
-                                        : "the rest is cache that PyTorch can give up")});
+    rows.push_back(
+        {"", fmt::format("the job needs {}; {}", text_of(memory.needed),
+                         cache_fills_gpu(memory)
+                             ? "PyTorch's cache will fill the GPU, and emptying it can cost time"
+                             : "the rest is cache that PyTorch can give up")});
   }
   rows.push_back({"", fmt::format("PyTorch reserves {} and allocates {}", text_of(memory.reserved),
                                   text_of(memory.allocated))});
@@ -152,6 +168,8 @@ std::string result_text(const Estimate& estimate, Colour colour) {
   const auto& [result, anchoring] = estimate;
   Page page(colour);
   page.answer(answer(result), !result.fits());
+  if (const std::string ways = ways_to_fit(result.scenario); !result.fits_gpu && !ways.empty())
+    page.paragraph(ways);
   if (anchoring) add_warning(page, *anchoring);
   page.gap();
   page.table(figures(result));

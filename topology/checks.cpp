@@ -183,6 +183,20 @@ void remark(const Cluster& cluster, std::vector<std::string>& notes) {
     note(fmt::format("The job uses {} of a PCIe switch's {} slots; the rest are taken to be idle.",
                      gpus, *cluster.gpus_per_pcie_switch));
   }
+  const Gpu& first = cluster.gpu_at(0);
+  if (gpus > 8 && first.architecture > Architecture::volta) {
+    note(
+        fmt::format("All {} GPUs are taken to be in one machine, though few hold more than 8. For "
+                    "several, use cluster.nodes (--nodes).",
+                    gpus));
+  }
+  const Network& network = cluster.network;
+  if (gpus > 1 && first.nvlink > NvlinkKind::pairs && network.speed.stated() &&
+      network.nics_per_node.assumed() && network.kind != NetworkKind::ethernet) {
+    note(
+        "network.speed is that of one NIC, and only one a node is assumed. A DGX has one for each "
+        "GPU: state network.nics_per_node.");
+  }
   const auto geforce = std::ranges::find(*cluster.gpu, Market::geforce, &Gpu::market);
   if (geforce != cluster.gpu->end()) {
     if (gpus > 1 && *cluster.p2p) {

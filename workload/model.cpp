@@ -105,8 +105,8 @@ const Family& family_of(const Config& config) {
                 type.empty() ? "the config doesn't give its model type"
                              : fmt::format("unknown model type \"{}\"", type),
                 fmt::format("the nearest family is {0}; to use it as an approximation, add --set "
-                            "model.model_type={0} "
-                            "(known types: {1})",
+                            "model.model_type={0} and give any sizes that your config names "
+                            "otherwise by that family's keys (known types: {1})",
                             nearest_type(config, type), fmt::join(model_types(), ", ")));
 }
 
@@ -137,10 +137,13 @@ void check_recipe(const Recipe& recipe, Modality modality) {
 void note_assumptions(const Config& config, const Family& family, std::vector<std::string>& notes) {
   const std::string_view depth =
       config.first_of({"num_hidden_layers", "n_layer", "num_layers", "depths"});
-  if (!config.has(depth) && family.inputs.modality != Modality::text_and_image) {
+  const std::string_view width = config.first_of({"hidden_size", "n_embd", "d_ff", "hidden_sizes"});
+  if (!(config.has(depth) && config.has(width)) &&
+      family.inputs.modality != Modality::text_and_image) {
     notes.push_back(
-        fmt::format("The config gives no number of layers under a key that {} reads. "
-                    "Each size that it leaves out is that type's default.",
+        fmt::format("The config gives no width, or no number of layers, under a key that {} reads, "
+                    "so this may be quite another model than yours. Each size that it leaves out "
+                    "is that type's default: check the number of parameters.",
                     family.type));
   }
   const std::vector<std::string> classes = config.texts("architectures");

@@ -11,7 +11,7 @@ namespace {
 
 constexpr double persistence_threshold = 1e5;
 constexpr double chunks_in_window = 4;
-constexpr double settling_layers = 1;
+constexpr double settling_layers = 2;
 
 std::vector<Chunk> chunks_of(const LayerCost& layer, double limit) {
   std::vector<Chunk> chunks(1);

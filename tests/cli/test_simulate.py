@@ -156,3 +156,44 @@ def test_a_size_that_the_config_leaves_out_is_listed_as_assumed(stepsim):
 def test_a_config_without_a_type_is_offered_the_family_that_its_keys_suggest(stepsim):
     job = "{model: {hidden_size: 64, intermediate_size: 128}, cluster: {gpu: t4}}"
     assert "model.model_type=llama" in stepsim.refusal("simulate", "-", stdin=job)
+
+
+def test_every_assumed_size_of_every_known_model_can_be_stated(stepsim):
+    catalog = json.loads((Path(__file__).parents[2] / "data/models.json").read_text())
+    jobs = [{"model": entry["config"], "cluster": {"gpu": "h200"}} for entry in catalog.values()]
+    before = stepsim.json("simulate", "-", stdin=json.dumps(jobs))
+    for job, result in zip(jobs, before, strict=True):
+        for assumed in result["assumptions"]:
+            section, _, key = assumed["key"].partition(".")
+            if section == "model":
+                job["model"][key] = assumed["value"]
+    after = stepsim.json("simulate", "-", stdin=json.dumps(jobs))
+    assert [result.get("model") for result in after] == [result["model"] for result in before]
+
+
+def test_likely_slips_about_a_cluster_get_a_note(stepsim):
+    def notes(*flags):
+        return " ".join(stepsim.json("simulate", "--model", "gpt2", *flags)["notes"])
+
+    assert "--nodes" in notes("--machine", "dgx-h100", "--gpus", 16)
+    two_nodes = ("--gpu", "h100", "--gpus", 8, "--nodes", 2)
+    assert "nics_per_node" in notes(*two_nodes, "--network-speed", "400Gbit/s")
+    assert "nics_per_node" not in notes(*two_nodes)
+
+
+def test_another_kind_of_network_drops_the_presets_gpudirect(stepsim):
+    flags = ("--model", "gpt2", "--machine", "dgx-h100", "--nodes", 2, "--network", "ethernet")
+    assumed = stepsim.json("simulate", *flags)["assumptions"]
+    assert {"key": "cluster.network.gpudirect", "value": False} in assumed
+
+
+def test_a_job_that_does_not_fit_is_told_what_to_try(stepsim):
+    text = stepsim.text("simulate", "--model", "llama-3-8b", "--gpu", "h100", "--gpus", 8)
+    assert "To need less, try: --strategy fsdp; --checkpointing full; --lora" in text
+
+
+def test_a_real_run_bounds_a_link_that_is_hidden_in_it(stepsim):
+    job = ("simulate", "--model", "gpt2-large", "--gpu", 3090, "--gpus", 2, "--micro-batch", 2)
+    step = stepsim.json(*job)["step_time_s"]
+    low, high = stepsim.json(*job, "--observed", f"{step}s")["step_time_range_s"]
+    assert 0.9 * step < low < high < 1.1 * step

@@ -42,7 +42,7 @@ TEST_CASE("a linear job's posterior is the Kalman filter's") {
   CHECK(anchoring->before.step_time == simulate(host_bound).step_time);
 }
 
-TEST_CASE("a run beyond three deviations, or beyond a bound, moves nothing") {
+TEST_CASE("a run beyond 2.5 deviations, or beyond a bound, moves nothing") {
   Knowledge known = knowledge_with({.inputs = {host_time("a", {0.1, 0.1})}, .noise = 0.01});
   const auto is_accounted_for = [&](double logarithm) {
     const auto [result, anchoring] =
@@ -52,12 +52,12 @@ TEST_CASE("a run beyond three deviations, or beyond a bound, moves nothing") {
     CHECK((result.step_time != anchoring->before.step_time) == run.accounted_for);
     return run.accounted_for;
   };
-  CHECK(is_accounted_for(0.29));
-  CHECK(is_accounted_for(-0.29));
-  CHECK_FALSE(is_accounted_for(0.31));
+  CHECK(is_accounted_for(0.24));
+  CHECK(is_accounted_for(-0.24));
+  CHECK_FALSE(is_accounted_for(0.26));
   known.doubts.time_floor = 0.075;  // With it, a deviation is 0.125.
-  CHECK(is_accounted_for(0.37));
-  CHECK_FALSE(is_accounted_for(0.38));
+  CHECK(is_accounted_for(0.30));
+  CHECK_FALSE(is_accounted_for(0.32));
   known.doubts.inputs[0].bounds.low = 0.95;
   CHECK_FALSE(is_accounted_for(-0.15));
 }

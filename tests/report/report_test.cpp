@@ -69,7 +69,7 @@ TEST_CASE("the whole answer") {
   result.notes = {"A note."};
   result.doubt = {"the bus", "time a copy"};
   CHECK(result_text(result, Colour::off) ==
-        R"(A step takes 2 s on 2 x rtx-3090, and the job fits in 12 GiB of the GPU's 24 GiB.
+        R"(A step takes 2 s on 2 x rtx-3090, and the job fits in 11.5 GiB of the GPU's 24 GiB.
 
   Job         toy, 1.50 billion parameters, ddp, bf16
   Step time   2 s (likely 1.80 s to 2.50 s) for 8 samples

@@ -79,6 +79,7 @@ TEST_CASE("an unknown type is offered its nearest family") {
 
 TEST_CASE("an approximation never falls back on default sizes in silence") {
   const Values nested{{"text_config.model_type", std::string{"gemma3_text"}},
+                      {"text_config.hidden_size", 2304.0},
                       {"text_config.num_hidden_layers", 3.0}};
   CHECK(says(refusal(model("gemma3", nested)), "model_type=gemma3_text "));
   Names notes;
@@ -97,8 +98,8 @@ TEST_CASE("LoRA targets are checked against the model's modules") {
   CHECK(says(error, "gate_proj, up_proj, down_proj"));
 
   Names notes;
-  const Workload fused =
-      build(model("gpt2", {{"n_layer", 12.0}}), with_lora({"q_proj", "v_proj"}), notes);
+  const Workload fused = build(model("gpt2", {{"n_layer", 12.0}, {"n_embd", 768.0}}),
+                               with_lora({"q_proj", "v_proj"}), notes);
   CHECK(fused.size.trainable_parameters == 12 * 8 * (768 + 3 * 768));
   REQUIRE(notes.size() == 2);
   CHECK(notes[0].find("c_attn") != std::string::npos);

@@ -14,13 +14,13 @@ Llama read_llama_keys(const Config& config, Llama defaults) {
   decoder.layers = config.layers("num_hidden_layers", decoder.layers);
   model.mlp_width = config.size("intermediate_size", model.mlp_width);
 
-  model.head_size = config.size("head_dim", model.head_size);
-  if (model.head_size > 0) {
+  if (model.head_size > 0 || config.has("head_dim")) {
     model.heads = config.size("num_attention_heads", model.heads);
   } else {
     model.heads = config.divisor("num_attention_heads", model.heads, decoder.width, "hidden_size");
     model.head_size = decoder.width / model.heads;
   }
+  model.head_size = config.size("head_dim", model.head_size);
   const bool ungrouped = model.key_value_heads == 0 || config.is_null("num_key_value_heads");
   model.key_value_heads =
       config.divisor("num_key_value_heads", ungrouped ? model.heads : model.key_value_heads,
