@@ -36,12 +36,20 @@ void lay_out(Step& step) {
   for (Rank& rank : step.ranks()) rank.finish();
 }
 
+/// Storage that a thread uses again, to spare each run the growing of its arrays. Nothing in it
+/// bears on the next result.
+struct Scratch {
+  Schedule schedule;
+  Engine engine;
+};
+thread_local Scratch scratch;
+
 template <class Read>
 auto run_step(const Job& job, const Parameters& parameters, Folding folding, Read read) {
-  Step step(job, parameters, folding);
+  scratch.schedule.clear();
+  Step step(job, parameters, folding, scratch.schedule);
   lay_out(step);
-  Engine engine;
-  return read(step, engine.run(step.schedule().graph()));
+  return read(step, scratch.engine.run(step.schedule().graph()));
 }
 
 }  // namespace

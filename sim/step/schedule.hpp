@@ -27,6 +27,13 @@ struct LaneMeaning {
 /// A task graph with the meaning of each task and lane.
 class Schedule {
  public:
+  /// Keeps the storage.
+  void clear() {
+    graph_.clear();
+    meanings_.clear();
+    lanes_.clear();
+  }
+
   LaneId add_lane(LaneMeaning meaning) {
     lanes_.push_back(meaning);
     return graph_.add_lane();

@@ -53,11 +53,12 @@ double sent_share(const Collective& call) {
 
 }  // namespace
 
-Step::Step(const Job& job, const Parameters& parameters, Folding folding)
+Step::Step(const Job& job, const Parameters& parameters, Folding folding, Schedule& schedule)
     : job_(job),
       parameters_(parameters),
       folding_(folding),
       machine_(job.scenario.cluster, parameters.links),
+      schedule_(schedule),
       wiring_(schedule_.graph(), machine_,
               folding == Folding::unfolded ? *job.scenario.cluster.nodes : 1),
       passes_(passes_of(*job.training().grad_accum, folding)) {

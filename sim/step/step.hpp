@@ -22,7 +22,8 @@ namespace stepsim::sim {
 /// ranks. The nth collective of every rank is the same task, which so waits for all of them.
 class Step {
  public:
-  Step(const Job& job, const Parameters& parameters, Folding folding);
+  /// Its tasks go into `schedule`, which is empty.
+  Step(const Job& job, const Parameters& parameters, Folding folding, Schedule& schedule);
   Step(const Step&) = delete;
   Step& operator=(const Step&) = delete;
 
@@ -63,7 +64,7 @@ class Step {
   const Parameters& parameters_;
   Folding folding_;
   topology::Machine machine_;
-  Schedule schedule_;
+  Schedule& schedule_;
   Wiring wiring_;
   std::vector<Pass> passes_;
   std::deque<GpuCost> costs_;

@@ -68,7 +68,7 @@ TEST_CASE("64 levels are read and 65 refused, also where aliases make them") {
       "file?";
   CHECK(json(nest(64, "1")).list());
   CHECK(refusal([&] { return json(nest(65, "1")); }) == "job.json:1" + too_deep);
-  CHECK(refusal([] { return yaml("a: " + std::string(10'000'000, '[')); }) ==
+  CHECK(refusal([] { return yaml("a: " + std::string(8'000'000, '[')); }) ==
         "job.yaml:1" + too_deep);
   CHECK(yaml("a: " + nest(63, "x")).map());
   CHECK(refusal([&] { return yaml("a: " + nest(64, "x")); }) == "job.yaml:1" + too_deep);

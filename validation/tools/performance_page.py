@@ -23,8 +23,10 @@ SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
 
 
 def run_suite(program: str) -> dict[str, Any]:
-    """The median of five repetitions of each case, by name."""
-    call = [program, "--benchmark_format=json", "--benchmark_repetitions=5"]
+    """The median of 15 repetitions of each case, by name."""
+    call = [program, "--benchmark_format=json", "--benchmark_repetitions=15"]
+    # Interleaved, so that a neighbour's load falls on all cases alike.
+    call += ["--benchmark_min_time=0.1", "--benchmark_enable_random_interleaving=true"]
     cases = json.loads(subprocess.check_output(call))["benchmarks"]
     return {case["run_name"]: case for case in cases if case.get("aggregate_name") == "median"}
 
@@ -64,33 +66,53 @@ def write_rings(cases: dict[str, Any]) -> None:
     fill(PAGE, "rings", table(["hosts", "sizes", "our flows/s", "SimGrid's", "ratio"], rows))
 
 
-def run_process(program: str, scenarios: Any, cores: int, times: int) -> tuple[float, float]:
-    """Median seconds on the clock, and peak megabytes, of `stepsim simulate --json`."""
-    allowed = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
+def run_processes(program: str, scenarios: Any, cores: list[list[int]]) -> tuple[float, float]:
+    """Seconds on the clock and peak megabytes of `simulate`, run at once on each set of cores."""
     with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
         json.dump(scenarios, file)
         file.flush()
-        call = ["taskset", "-c", allowed, "time", "-f%M", program, "simulate", file.name, "--json"]
-        seconds = []
-        for _ in range(times):
-            start = time.perf_counter()
-            done = subprocess.run(
-                call, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True
+        call = ["time", "-f%M", program, "simulate", file.name, "--json"]
+        start = time.perf_counter()
+        running = [
+            subprocess.Popen(
+                ["taskset", "-c", ",".join(map(str, allowed)), *call],
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
             )
-            seconds.append(time.perf_counter() - start)
-    return median(seconds), int(done.stderr) * 1024 / 1e6
+            for allowed in cores
+        ]
+        # A failure adds words to the kilobytes, and so stops here.
+        kilobytes = sum(int(process.communicate()[1]) for process in running)
+    return time.perf_counter() - start, kilobytes * 1024 / 1e6
 
 
 def write_processes(program: str) -> None:
-    seconds, megabytes = run_process(program, JOB, cores=2, times=41)
-    rows = [["1", "2", f"{seconds * 1e3:.0f} ms", "", f"{megabytes:.0f} MB"]]
-    for count in (1000, 4000):
-        timed = [run_process(program, [JOB] * count, cores, times=3) for cores in (1, 2)]
-        for cores, (seconds, megabytes) in enumerate(timed, start=1):
-            gain = f"{timed[0][0] / seconds:.2f}×"
-            rows.append([f"{count:,}", str(cores), f"{seconds:.2f} s", gain, f"{megabytes:.0f} MB"])
-    header = ["scenarios", "cores", "time", "speed against one core", "peak memory"]
-    fill(PAGE, "processes", table(header, rows))
+    first, second = sorted(os.sched_getaffinity(0))[:2]
+    one, two = [[first]], [[first, second]]
+    cases: dict[str, tuple[Any, list[list[int]]]] = {
+        "1,000 scenarios, one core": ([JOB] * 1000, one),
+        "1,000 scenarios, two cores": ([JOB] * 1000, two),
+        "500 each in two processes": ([JOB] * 500, [[first], [second]]),
+        "4,000 scenarios, two cores": ([JOB] * 4000, two),
+    }
+    runs = {"one scenario, two cores": [run_processes(program, JOB, two) for _ in range(41)]}
+    for _ in range(5):
+        for name, case in cases.items():
+            runs.setdefault(name, []).append(run_processes(program, *case))
+
+    def medians(name: str) -> list[float]:
+        return [median(column) for column in zip(*runs[name], strict=True)]
+
+    rates = {
+        name: len(scenarios) * len(cores) / medians(name)[0]
+        for name, (scenarios, cores) in cases.items()
+    }
+    rows = []
+    for name in runs:
+        seconds, megabytes = medians(name)
+        gain = f"{rates[name] / next(iter(rates.values())):.2f}×" if name in rates else ""
+        rows.append([name, f"{seconds * 1e3:,.0f} ms", gain, f"{megabytes:.0f} MB"])
+    fill(PAGE, "processes", table(["input", "time", "rate against one core", "peak memory"], rows))
 
 
 def main(program: str, suite: str) -> None:
