@@ -86,6 +86,14 @@ def run_processes(program: str, scenarios: Any, cores: list[list[int]]) -> tuple
     return time.perf_counter() - start, kilobytes * 1024 / 1e6
 
 
+def time_bare(program: str) -> float:
+    """One scenario, without the two wrappers, whose own start would be a good part of its time."""
+    call = [program, "simulate", "-", "--json"]
+    start = time.perf_counter()
+    subprocess.run(call, input=json.dumps(JOB).encode(), stdout=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - start
+
+
 def write_processes(program: str) -> None:
     first, second = sorted(os.sched_getaffinity(0))[:2]
     one, two = [[first]], [[first, second]]
@@ -95,7 +103,8 @@ def write_processes(program: str) -> None:
         "500 each in two processes": ([JOB] * 500, [[first], [second]]),
         "4,000 scenarios, two cores": ([JOB] * 4000, two),
     }
-    runs = {"one scenario, two cores": [run_processes(program, JOB, two) for _ in range(41)]}
+    _, megabytes = run_processes(program, JOB, two)
+    runs = {"one scenario": [(time_bare(program), megabytes) for _ in range(101)]}
     for _ in range(5):
         for name, case in cases.items():
             runs.setdefault(name, []).append(run_processes(program, *case))
