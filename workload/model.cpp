@@ -28,7 +28,6 @@ void like_llama(Tape& tape, const Config& config) {
 }
 
 constexpr ModelInputs text(int length) { return {.max_seq_len = length}; }
-constexpr ModelInputs sparse(int length) { return {.max_seq_len = length, .has_experts = true}; }
 constexpr ModelInputs convolutional(int side) {
   return {.modality = Modality::image,
           .image_size = side,
@@ -44,10 +43,10 @@ constexpr auto families = std::to_array<Family>({
     {"qwen2_5_vl", trace_qwen2_5_vl, with_images(32768), "vision_config.out_hidden_size"},
     {"qwen2_vl", trace_qwen2_vl, with_images(32768), "vision_config.embed_dim"},
     {"llava", trace_llava, with_images(2048), "vision_config.patch_size"},
-    {"deepseek_v3", trace_deepseek_v3, sparse(4096), "kv_lora_rank"},
-    {"qwen2_moe", like_llama<read_qwen2_moe>, sparse(32768), "shared_expert_intermediate_size"},
-    {"qwen3_moe", like_llama<read_qwen3_moe>, sparse(32768), "moe_intermediate_size"},
-    {"mixtral", like_llama<read_mixtral>, sparse(131072), "num_experts_per_tok"},
+    {"deepseek_v3", trace_deepseek_v3, text(4096), "kv_lora_rank"},
+    {"qwen2_moe", like_llama<read_qwen2_moe>, text(32768), "shared_expert_intermediate_size"},
+    {"qwen3_moe", like_llama<read_qwen3_moe>, text(32768), "moe_intermediate_size"},
+    {"mixtral", like_llama<read_mixtral>, text(131072), "num_experts_per_tok"},
     {"chatglm", trace_chatglm, text(2048), "padded_vocab_size"},
     {"gemma2", like_llama<read_gemma2>, text(8192), "query_pre_attn_scalar"},
     {"t5", trace_t5, {.modality = Modality::text_to_text, .max_seq_len = 512}, "d_ff"},

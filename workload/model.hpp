@@ -21,7 +21,6 @@ struct ModelInputs {
   bool has_attention = true;
   bool has_fused_attention = true;  ///< False where Transformers has only the eager code (BLOOM).
   bool has_convolutions = false;
-  bool has_experts = false;
 };
 
 /// Throws InputError for an unknown model type, offering the nearest family.
