@@ -25,10 +25,8 @@ list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Folders)
 
 # One target a folder, each after those that it may use (docs/architecture.md).
-foreach(folder core topology workload sim estimate planner formats report cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+foreach(folder core topology workload sim estimate planner formats report commands cli)
+  add_subdirectory(${folder})
 endforeach()
 
 if(STEPSIM_TESTS)

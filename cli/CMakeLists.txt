@@ -3,7 +3,7 @@ find_package(TBB REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp *.hpp)
 add_executable(stepsim ${sources})
-target_link_libraries(stepsim PRIVATE stepsim_planner stepsim_formats stepsim_report fmt::fmt CLI11::CLI11 TBB::tbb)
+target_link_libraries(stepsim PRIVATE stepsim_commands fmt::fmt CLI11::CLI11 TBB::tbb)
 set_target_properties(stepsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 stepsim_warnings(stepsim)
 set_source_files_properties(command_line.cpp PROPERTIES

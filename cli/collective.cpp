@@ -1,27 +1,17 @@
+#include "commands/collective.hpp"
+
 #include "cli/commands.hpp"
-#include "cli/scenarios.hpp"
-#include "formats/results.hpp"
-#include "report/answers.hpp"
-#include "sim/collectives/communicator.hpp"
+#include "cli/request_flags.hpp"
 
 namespace stepsim::cli {
 
-Status collective(const Options& options) {
-  const LinkParameters links = knowledge(options).parameters.links;
-  const auto result = [&](const formats::ScenarioDocument& document) {
-    const CollectiveScenario scenario = document.collective();
-    CollectiveResult answer =
-        locating_errors(document, [&] { return sim::simulate_collective(scenario, links); });
-    add_notes(document, answer.notes);
-    return answer;
-  };
-  return answer_each(
-      read_input(options), options,
-      {.json = [&](const auto& document) { return formats::result_node(result(document)); },
-       .text =
-           [&](const auto& document) {
-             return report::result_text(result(document), options.colour);
-           }});
+Command collective() {
+  return about(
+      Subject::collective,
+      {.name = "collective",
+       .help = "Predict the time of one NCCL collective",
+       .examples = "stepsim collective --gpu rtx-3090 --gpus 4 --op all_reduce --bytes 1GiB"},
+      commands::collective);
 }
 
 }  // namespace stepsim::cli

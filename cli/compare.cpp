@@ -1,51 +1,21 @@
-#include "planner/compare.hpp"
+#include "commands/compare.hpp"
 
 #include "cli/commands.hpp"
-#include "cli/observed.hpp"
-#include "cli/scenarios.hpp"
-#include "formats/results.hpp"
-#include "report/answers.hpp"
+#include "cli/request_flags.hpp"
 
 namespace stepsim::cli {
 
-Status compare(const Options& options) {
-  if (options.alternatives.empty()) {
-    throw InputError("", "there is nothing to compare with",
-                     "give each option as in --with cluster.nvlink=pairs");
-  }
-  std::vector<formats::Changes> changes;
-  for (const std::string& text : options.alternatives) {
-    changes.push_back(formats::parse_changes(text, "--with"));
-    formats::ScenarioDocument().apply(changes.back().list);  // Refuses a misspelt key at once.
-  }
-  const Knowledge known = knowledge(options);
-
-  const auto comparison = [&](const formats::ScenarioDocument& document) {
-    const Scenario baseline = runnable_scenario(document, known);
-    const Observed observed = read_observed(document, options, known);
-    std::vector<formats::ScenarioDocument> changed;
-    std::vector<Alternative> alternatives;
-    for (const formats::Changes& each : changes) {
-      changed.push_back(document.with(each.list));
-      alternatives.push_back({each.text, runnable_scenario(changed.back(), known)});
-    }
-
-    Comparison answer = planner::compare(baseline, alternatives, observed.observations, known);
-    add_notes(document, answer.baseline.result.notes);
-    observed.add_notes(answer.baseline.result.notes);
-    for (std::size_t index = 0; index < changed.size(); ++index)
-      add_notes(changed[index], answer.options[index].result.notes);
-    return answer;
-  };
-  return answer_each(read_input(options), options,
-                     {.json =
-                          [&](const auto& document) {
-                            return formats::comparison_node(comparison(document), changes);
-                          },
-                      .text =
-                          [&](const auto& document) {
-                            return report::comparison_text(comparison(document), options.colour);
-                          }});
+Command compare() {
+  const auto options = std::make_shared<commands::CompareOptions>();
+  return about(
+      Subject::job,
+      {.name = "compare",
+       .help = "Say what a change of hardware or settings would gain",
+       .flags = {{"--with", "CHANGES", "One option, as 'KEY=VALUE KEY=VALUE'; may be repeated",
+                  into(options->alternatives)}},
+       .examples =
+           R"(stepsim compare --model gpt2 --gpu 3090 --gpus 2 --observed 0.15s --with cluster.nvlink=pairs)"},
+      [options](const commands::Request& request) { return commands::compare(request, *options); });
 }
 
 }  // namespace stepsim::cli

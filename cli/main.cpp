@@ -1,14 +1,62 @@
 #include <malloc.h>
+#include <tbb/parallel_for.h>
+#include <unistd.h>
 
+#include <cstdlib>
 #include <exception>
 #include <iostream>
 
+#include "cli/command_line.hpp"
 #include "cli/commands.hpp"
-#include "cli/scenarios.hpp"
+#include "cli/progress_bar.hpp"
 #include "core/error.hpp"
+#include "core/words.hpp"
+#include "formats/json.hpp"
+#include "report/error.hpp"
+
+namespace stepsim::cli {
+namespace {
+
+using commands::Status;
+
+/// A list has an item a line.
+std::string printed(const formats::Node& json) {
+  const formats::Node::List* const items = json.list();
+  if (!items) return json_text(json) + '\n';
+  std::vector<std::string> lines(items->size());
+  tbb::parallel_for(std::size_t{0}, lines.size(), [&](std::size_t index) {
+    lines[index] = '\n' + json_text((*items)[index], formats::Layout::one_line);
+  });
+  return '[' + joined(lines, ",") + "\n]\n";
+}
+
+report::Colour colour() {
+  const char* const no_colour = std::getenv("NO_COLOR");
+  const bool wanted = isatty(STDOUT_FILENO) && !(no_colour && *no_colour);
+  return wanted ? report::Colour::on : report::Colour::off;
+}
+
+commands::Answer answer_of(const Command& command) {
+  ProgressBar bar;
+  return command.run(std::ref(bar));
+}
+
+Status run(int count, const char* const* arguments) {
+  const std::vector<Command> all{
+      simulate(), compare(), collective(), topology(), list(),
+  };
+  const Call call = parse(all, count, arguments);
+  if (!call.command) return call.status;
+  const commands::Answer answer = answer_of(*call.command);
+  std::cout << (call.json ? printed(answer.json()) : answer.text(colour()));
+  return answer.status;
+}
+
+}  // namespace
+}  // namespace stepsim::cli
 
 int main(int count, char** arguments) {
-  using stepsim::cli::Status;
+  using stepsim::commands::Status;
   // A range simulates the job again and again: keep its memory, and save the page faults.
   constexpr int kept_bytes = 32 << 20;
   mallopt(M_MMAP_THRESHOLD, kept_bytes);
@@ -18,10 +66,13 @@ int main(int count, char** arguments) {
   try {
     status = stepsim::cli::run(count, arguments);
   } catch (const stepsim::InputError& error) {
-    std::cerr << stepsim::cli::error_text(error.what());
+    std::cerr << stepsim::report::error_text(error.what());
     status = Status::bad_input;
+  } catch (const stepsim::Interrupted&) {
+    std::cerr << "stepsim: stopped\n";
+    status = Status::interrupted;
   } catch (const std::exception& error) {
-    std::cerr << "stepsim failed, through no fault of the input: " << error.what() << '\n';
+    std::cerr << stepsim::report::failure_text(error) << '\n';
   }
   if (!std::cout.flush()) {
     std::cerr << "stepsim could not write its output\n";

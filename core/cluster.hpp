@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -32,6 +33,8 @@ struct Network {
   Setting<Seconds> latency;
 };
 
+struct MeasuredRates;
+
 /// The machines of a job. All nodes are alike. core/keys.hpp says what each key means.
 struct Cluster {
   Setting<std::vector<Gpu>> gpu;  ///< One entry for all, or one for each GPU of a node.
@@ -50,6 +53,7 @@ struct Cluster {
   Setting<Bytes> gpu_memory;
   Setting<Bytes> gpu_memory_in_use;
   Network network;
+  std::shared_ptr<const MeasuredRates> measured;  ///< From a profile; null where there is none.
 
   [[nodiscard]] int gpus() const { return *gpus_per_node * *nodes; }
   [[nodiscard]] const Gpu& gpu_at(int slot) const { return (*gpu)[gpu->size() == 1 ? 0 : slot]; }

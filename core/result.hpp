@@ -59,6 +59,13 @@ struct Doubt {
   std::string measure;  ///< How the user can find its value.
 };
 
+/// A setting in a job's own files that could change the answer, and that stepsim does not simulate.
+struct Unmodelled {
+  std::string setting;  ///< As it is written there.
+  std::string place;    ///< "train.sh:12"
+  std::string effect;   ///< What it may do to the answer.
+};
+
 struct Result {
   Scenario scenario;  ///< With every default filled in.
 
@@ -83,6 +90,7 @@ struct Result {
   double mfu = 0;          ///< Model FLOPs over the GPUs' peak.
 
   std::vector<std::string> notes;  ///< Sentences that the user should read with the answer.
+  std::vector<Unmodelled> unmodelled;
 
   [[nodiscard]] bool fits() const { return fits_gpu && fits_host; }
 };

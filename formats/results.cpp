@@ -175,7 +175,7 @@ Node result_node(const Result& result) {
   return members;
 }
 
-Node result_node(const Estimate& estimate) {
+Node estimate_node(const Estimate& estimate) {
   Node result = result_node(estimate.result);
   if (!estimate.anchoring) return result;
   Node::Map members = *result.map();
@@ -188,11 +188,11 @@ Node comparison_node(const Comparison& comparison, std::span<const Changes> chan
   for (const Option& option : comparison.options)
     options.push_back(option_node(option, changes[options.size()]));
   return Node::Map{{"format", format_version},
-                   {"baseline", result_node(comparison.baseline)},
+                   {"baseline", estimate_node(comparison.baseline)},
                    {"options", std::move(options)}};
 }
 
-Node result_node(const CollectiveResult& result) {
+Node collective_node(const CollectiveResult& result) {
   return Node::Map{
       {"format", format_version},
       {"time_s", number(result.time)},

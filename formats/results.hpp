@@ -17,8 +17,8 @@ namespace stepsim::formats {
 
 /// What `--json` prints: docs/commands.md.
 [[nodiscard]] Node result_node(const Result& result);
-[[nodiscard]] Node result_node(const Estimate& estimate);
-[[nodiscard]] Node result_node(const CollectiveResult& result);
+[[nodiscard]] Node estimate_node(const Estimate& estimate);
+[[nodiscard]] Node collective_node(const CollectiveResult& result);
 [[nodiscard]] Node comparison_node(const Comparison& comparison, std::span<const Changes> changes);
 [[nodiscard]] Node topology_node(Cluster cluster, const std::string& drawing,
                                  const std::vector<std::string>& notes);

@@ -7,7 +7,7 @@
 
 namespace stepsim::report {
 
-std::string result_text(const CollectiveResult& result, Colour colour) {
+std::string collective_text(const CollectiveResult& result, Colour colour) {
   CollectiveScenario scenario = result.scenario;
   Page page(colour);
   page.answer(fmt::format("One {} of {} takes {} on {}.", name_of(*scenario.op),

@@ -161,10 +161,10 @@ std::vector<Page::Row> breakdown(const Result& result) {
 }  // namespace
 
 std::string result_text(const Result& result, Colour colour) {
-  return result_text(Estimate{result}, colour);
+  return estimate_text(Estimate{result}, colour);
 }
 
-std::string result_text(const Estimate& estimate, Colour colour) {
+std::string estimate_text(const Estimate& estimate, Colour colour) {
   const auto& [result, anchoring] = estimate;
   Page page(colour);
   page.answer(answer(result), !result.fits());

@@ -18,8 +18,9 @@ USES = {
     "calibrate": ["estimate"],
     "formats": ["core"],
     "report": ["core"],
-    "cli": ["planner", "calibrate", "formats", "report"],
-    "bindings": ["planner", "calibrate", "formats", "report"],
+    "commands": ["planner", "calibrate", "formats", "report"],
+    "cli": ["commands"],
+    "bindings": ["commands"],
 }
 HEAVY = re.compile(r"(boost|nlohmann|yaml-cpp|CLI|Eigen|eigen3|tbb|oneapi|pybind11)/|regex$")
 INCLUDE = re.compile(r'^\s*#\s*include\s*([<"])([^>"]+)', re.MULTILINE)

@@ -3,12 +3,12 @@
 #include <string>
 #include <vector>
 
-#include "cli/options.hpp"
+#include "commands/request.hpp"
 #include "core/knowledge.hpp"
 #include "core/observation.hpp"
 #include "formats/scenario_document.hpp"
 
-namespace stepsim::cli {
+namespace stepsim::commands {
 
 /// The document's scenario, once it is known to run, so that an error has its place in this
 /// document and not in another that is simulated beside it.
@@ -26,6 +26,6 @@ struct Observed {
 
 /// The real runs of the document, each with its own scenario.
 [[nodiscard]] Observed read_observed(const formats::ScenarioDocument& document,
-                                     const Options& options, const Knowledge& knowledge);
+                                     const Request& request, const Knowledge& knowledge);
 
-}  // namespace stepsim::cli
+}  // namespace stepsim::commands

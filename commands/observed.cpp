@@ -1,21 +1,20 @@
-#include "cli/observed.hpp"
+#include "commands/observed.hpp"
 
 #include <algorithm>
 
-#include "cli/scenarios.hpp"
 #include "formats/field.hpp"
 #include "sim/simulate.hpp"
 
-namespace stepsim::cli {
+namespace stepsim::commands {
 namespace {
 
 /// Flags may correct the file's description of a run, or be meant as a what-if, which they are not.
-bool flags_change_observed_file(const Options& options) {
+bool flags_change_observed_file(const Request& request) {
   const auto is_observation = [](const formats::Change& change) {
     return formats::plain_key(change.key).starts_with("observed");
   };
-  return options.observed.empty() && std::ranges::none_of(options.changes, is_observation) &&
-         (options.machine || !options.changes.empty());
+  return request.observed.empty() && std::ranges::none_of(request.changes, is_observation) &&
+         (request.machine || !request.changes.empty());
 }
 
 }  // namespace
@@ -26,7 +25,7 @@ Scenario runnable_scenario(const formats::ScenarioDocument& document, const Know
   return scenario;
 }
 
-Observed read_observed(const formats::ScenarioDocument& document, const Options& options,
+Observed read_observed(const formats::ScenarioDocument& document, const Request& request,
                        const Knowledge& knowledge) {
   Observed observed;
   const std::vector<formats::ObservedRun> runs = document.observed();
@@ -46,7 +45,7 @@ Observed read_observed(const formats::ScenarioDocument& document, const Options&
         "Preprocessing runs on the CPU before the first step, so its observed rate does not bear "
         "on the step and was not used. More GPUs do not speed it up: do it once and save it.");
   }
-  if (!observed.observations.empty() && flags_change_observed_file(options)) {
+  if (!observed.observations.empty() && flags_change_observed_file(request)) {
     observed.notes.emplace_back(
         "The file's observed runs were taken to be of the job with these flags. For a what-if, use "
         "`stepsim compare --with`.");
@@ -54,4 +53,4 @@ Observed read_observed(const formats::ScenarioDocument& document, const Options&
   return observed;
 }
 
-}  // namespace stepsim::cli
+}  // namespace stepsim::commands

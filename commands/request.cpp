@@ -1,0 +1,98 @@
+#include "commands/request.hpp"
+
+#include <fmt/format.h>
+#include <tbb/parallel_for.h>
+
+#include <algorithm>
+
+#include "formats/constants.hpp"
+#include "formats/files.hpp"
+#include "report/error.hpp"
+
+namespace stepsim::commands {
+namespace {
+
+using formats::Node;
+
+formats::ScenarioDocument document_of(const Node& scenario, const Request& request) {
+  formats::ScenarioDocument document(scenario);
+  if (request.machine)
+    document.use_machine(Node(*request.machine).at(formats::Place::named("--machine")));
+  document.apply(request.changes);
+  if (!request.observed.empty()) {
+    Node::List runs;
+    for (const std::string& words : request.observed)
+      runs.push_back(Node(words).at(formats::Place::named("--observed")));
+    document.apply({{{"observed", std::move(runs)}}});
+  }
+  return document;
+}
+
+Answer refusal(const std::string& message, Status status) {
+  return {[message] {
+            return Node::Map{{"error", message}};
+          },
+          [message](report::Colour) { return report::error_text(message); }, status};
+}
+
+Node list_node(const std::vector<Answer>& answers) {
+  Node::List nodes(answers.size());
+  tbb::parallel_for(std::size_t{0}, answers.size(),
+                    [&](std::size_t index) { nodes[index] = answers[index].json(); });
+  return nodes;
+}
+
+std::string list_text(const std::vector<Answer>& answers, report::Colour colour) {
+  std::string text;
+  for (std::size_t index = 0; index < answers.size(); ++index) {
+    text += fmt::format("{}=== Scenario {} of {} ===\n{}", index == 0 ? "" : "\n", index + 1,
+                        answers.size(), answers[index].text(colour));
+  }
+  return text;
+}
+
+}  // namespace
+
+Knowledge knowledge(const Request& request) {
+  return request.constants ? formats::read_knowledge(*request.constants)
+                           : formats::built_in_knowledge();
+}
+
+Node read_input(const Request& request) {
+  if (request.files.size() > 1) {
+    throw InputError("", formats::quote(request.files[1]) + " is one argument too many",
+                     "give one FILE, and --set before each KEY=VALUE");
+  }
+  return request.files.empty() ? Node{} : formats::read_file(request.files.front());
+}
+
+Answer answer_each(const Node& input, const Request& request,
+                   const std::function<Answer(const formats::ScenarioDocument&)>& work) {
+  if (!input.list()) return work(document_of(input, request));
+
+  document_of({}, request);  // A misspelt flag is refused once, not for each scenario.
+  const Node::List& scenarios = *input.list();
+  std::vector<Answer> answers(scenarios.size());
+  tbb::parallel_for(std::size_t{0}, scenarios.size(), [&](std::size_t index) {
+    try {
+      answers[index] = work(document_of(scenarios[index], request));
+    } catch (const InputError& error) {
+      answers[index] = refusal(error.what(), Status::answered);
+    } catch (const Interrupted&) {
+      throw;
+    } catch (const std::exception& error) {
+      answers[index] = refusal(report::failure_text(error), Status::our_fault);
+    }
+  });
+  const bool failed = std::ranges::count(answers, Status::our_fault, &Answer::status) > 0;
+  Answer answer = answer_with(std::move(answers), list_node, list_text);
+  if (failed) answer.status = Status::our_fault;
+  return answer;
+}
+
+void add_notes(const formats::ScenarioDocument& document, std::vector<std::string>& notes) {
+  const std::vector<std::string> first = document.notes();
+  notes.insert(notes.begin(), first.begin(), first.end());
+}
+
+}  // namespace stepsim::commands

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "commands/answer.hpp"
+#include "core/error.hpp"
+#include "core/knowledge.hpp"
+#include "core/progress.hpp"
+#include "formats/node.hpp"
+#include "formats/scenario_document.hpp"
+
+namespace stepsim::commands {
+
+/// What every command is given, beside its own options.
+struct Request {
+  std::vector<std::string> files;
+  std::optional<std::string> machine;
+  std::vector<formats::Change> changes;  ///< A later one beats an earlier one.
+  std::vector<std::string> observed;
+  std::optional<std::string> constants;  ///< A copy of data/constants/.
+  Progress progress = no_progress;
+};
+
+[[nodiscard]] Knowledge knowledge(const Request& request);
+
+/// What the files hold, or nothing where the changes say it all.
+[[nodiscard]] formats::Node read_input(const Request& request);
+
+/// Does `work` on `input` with the request's machine and changes applied. A list is answered on all
+/// cores, with an error in the place of each scenario that is refused.
+[[nodiscard]] Answer answer_each(
+    const formats::Node& input, const Request& request,
+    const std::function<Answer(const formats::ScenarioDocument&)>& work);
+
+/// Runs `work`, and gives an InputError of it the place in `document` that is at fault.
+template <class Work>
+auto locating_errors(const formats::ScenarioDocument& document, Work work) {
+  try {
+    return work();
+  } catch (const InputError& error) {
+    throw document.located(error);
+  }
+}
+
+/// Puts the reader's notes before the simulator's.
+void add_notes(const formats::ScenarioDocument& document, std::vector<std::string>& notes);
+
+}  // namespace stepsim::commands

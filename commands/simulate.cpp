@@ -1,0 +1,35 @@
+#include "commands/simulate.hpp"
+
+#include "commands/observed.hpp"
+#include "estimate/anchor.hpp"
+#include "formats/files.hpp"
+#include "formats/results.hpp"
+#include "formats/trace.hpp"
+#include "report/answers.hpp"
+#include "sim/simulate.hpp"
+
+namespace stepsim::commands {
+
+Answer simulate(const Request& request, const SimulateOptions& options) {
+  const Knowledge known = knowledge(request);
+  const formats::Node input = read_input(request);
+  if (options.trace && input.list()) {
+    throw InputError("", "a trace is of one scenario, and the file holds a list",
+                     "put that scenario in a file of its own", "--trace");
+  }
+
+  return answer_each(input, request, [&](const formats::ScenarioDocument& document) {
+    const Scenario scenario = document.scenario();
+    const Observed observed = read_observed(document, request, known);
+    Estimate estimate = locating_errors(
+        document, [&] { return estimate::estimate(scenario, observed.observations, known); });
+    add_notes(document, estimate.result.notes);
+    observed.add_notes(estimate.result.notes);
+    if (options.trace)
+      formats::write_file(*options.trace,
+                          formats::trace_text(sim::trace(scenario, known.parameters)));
+    return answer_with(std::move(estimate), formats::estimate_node, report::estimate_text);
+  });
+}
+
+}  // namespace stepsim::commands

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+
+namespace stepsim {
+
+/// What the user says that hardware costs, all in one currency. stepsim knows no prices.
+struct Prices {
+  std::optional<double> purchase;
+  std::optional<double> hourly;  ///< For each node.
+  std::optional<double> per_gpu_hour;
+  std::optional<double> per_kwh;
+};
+
+}  // namespace stepsim

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+
+#include "core/parameters.hpp"
+#include "core/progress.hpp"
+#include "core/scenario.hpp"
+
+namespace stepsim::planner {
+
+/// `scenario` without the settings that a search may choose: micro-batch, accumulation, strategy,
+/// offload, checkpointing and buckets. What changes the learning stays.
+[[nodiscard]] Scenario without_tuning(Scenario scenario);
+
+/// The settings with the most samples a second on all of the scenario's GPUs that fit with
+/// headroom, at a global batch within the range. What `scenario` states is kept. Nothing where none
+/// fits.
+[[nodiscard]] std::optional<Scenario> best_settings(const Scenario& scenario,
+                                                    Range<double> global_batch,
+                                                    const Parameters& parameters,
+                                                    const Progress& progress = no_progress);
+
+}  // namespace stepsim::planner
