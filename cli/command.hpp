@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "commands/answer.hpp"
-#include "core/progress.hpp"
+#include "commands/context.hpp"
 
 namespace stepsim::cli {
 
@@ -33,7 +33,7 @@ struct Command {
   std::string name;
   std::string help;
   std::vector<Flag> flags;  ///< What they fill lives as long as `run`.
-  std::function<commands::Answer(const Progress&)> run;
+  std::function<commands::Answer(const commands::Context&)> run;
   std::string examples;  ///< A line each.
 };
 

@@ -83,19 +83,22 @@ void refuse_leftovers(const CLI::App& program) {
 
 Call parse(std::span<const Command> commands, int count, const char* const* arguments) {
   Call call;
-  const Flag json{"--json", "", "Print JSON instead of text", into(call.json)};
+  const std::vector<Flag> general{
+      {"--json", "", "Print JSON instead of text", into(call.json)},
+      {"--constants", "DIR", "Read the model's constants from a copy of data/constants/",
+       into(call.context.constants)}};
   CLI::App program{"Predicts the step time and memory of a PyTorch training job, without a GPU.",
                    "stepsim"};
   program.get_formatter()->column_width(help_column);
   program.set_version_flag("--version", "stepsim " STEPSIM_VERSION);
   program.allow_extras()->require_subcommand(0, 1);
-  add_flag(program, json);
+  for (const Flag& flag : general) add_flag(program, flag);
 
   std::vector<std::string> first_examples;
   for (const Command& command : commands) {
     CLI::App& app = *program.add_subcommand(command.name, command.help);
     app.callback([&] { call.command = &command; });
-    add_flag(app, json);
+    for (const Flag& flag : general) add_flag(app, flag);
     for (const Flag& flag : command.flags) add_flag(app, flag);
     const std::vector<std::string> examples = split(command.examples, "\n");
     app.footer(examples_text(examples));

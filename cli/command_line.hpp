@@ -9,6 +9,7 @@ namespace stepsim::cli {
 struct Call {
   const Command* command = nullptr;  ///< Null where help or the version was printed instead.
   bool json = false;
+  commands::Context context;
   commands::Status status = commands::Status::answered;  ///< Without a command.
 };
 

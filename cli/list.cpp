@@ -12,7 +12,7 @@ Command list() {
                      [&topic = options->topic](const std::string& typed) { topic = typed; }},
                     {"--markdown", "", "Print the keys as the tables of docs/scenario.md",
                      into(options->markdown)}},
-          .run = [options](const Progress&) { return commands::list(*options); },
+          .run = [options](const commands::Context&) { return commands::list(*options); },
           .examples = "stepsim list gpus"};
 }
 

@@ -36,9 +36,10 @@ report::Colour colour() {
   return wanted ? report::Colour::on : report::Colour::off;
 }
 
-commands::Answer answer_of(const Command& command) {
+commands::Answer answer_of(const Command& command, commands::Context context) {
   ProgressBar bar;
-  return command.run(std::ref(bar));
+  context.progress = std::ref(bar);
+  return command.run(context);
 }
 
 Status run(int count, const char* const* arguments) {
@@ -47,7 +48,7 @@ Status run(int count, const char* const* arguments) {
   };
   const Call call = parse(all, count, arguments);
   if (!call.command) return call.status;
-  const commands::Answer answer = answer_of(*call.command);
+  const commands::Answer answer = answer_of(*call.command, call.context);
   std::cout << (call.json ? printed(answer.json()) : answer.text(colour()));
   return answer.status;
 }

@@ -108,19 +108,17 @@ Command about(Subject subject, Command command,
   add_short_flags(flags, subject, request);
   if (subject == Subject::job) add_job_flags(flags, request);
   // Flags are taken in the order of their declaration, so --set beats the short ones.
-  flags.insert(
-      flags.end(),
-      {
-          {"--set", "KEY=VALUE", "Change any key of the scenario; may be repeated",
-           [&](const std::string& text) {
-             request.changes.push_back(formats::parse_change(text, "--set"));
-           }},
-          {"--constants", "DIR", "Read the model's constants from a copy of data/constants/",
-           into(request.constants)},
-      });
+  flags.insert(flags.end(),
+               {
+                   {"--set", "KEY=VALUE", "Change any key of the scenario; may be repeated",
+                    [&](const std::string& text) {
+                      request.changes.push_back(formats::parse_change(text, "--set"));
+                    }},
 
-  command.run = [kept, work = std::move(work)](const Progress& progress) {
-    kept->progress = progress;
+               });
+
+  command.run = [kept, work = std::move(work)](const commands::Context& context) {
+    static_cast<commands::Context&>(*kept) = context;
     return work(*kept);
   };
   return command;

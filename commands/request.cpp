@@ -53,8 +53,8 @@ std::string list_text(const std::vector<Answer>& answers, report::Colour colour)
 
 }  // namespace
 
-Knowledge knowledge(const Request& request) {
-  return request.constants ? formats::read_knowledge(*request.constants)
+Knowledge knowledge(const Context& context) {
+  return context.constants ? formats::read_knowledge(*context.constants)
                            : formats::built_in_knowledge();
 }
 

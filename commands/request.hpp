@@ -6,25 +6,23 @@
 #include <vector>
 
 #include "commands/answer.hpp"
+#include "commands/context.hpp"
 #include "core/error.hpp"
 #include "core/knowledge.hpp"
-#include "core/progress.hpp"
 #include "formats/node.hpp"
 #include "formats/scenario_document.hpp"
 
 namespace stepsim::commands {
 
-/// What every command is given, beside its own options.
-struct Request {
+/// What every command about a scenario is given, beside its own options.
+struct Request : Context {
   std::vector<std::string> files;
   std::optional<std::string> machine;
   std::vector<formats::Change> changes;  ///< A later one beats an earlier one.
   std::vector<std::string> observed;
-  std::optional<std::string> constants;  ///< A copy of data/constants/.
-  Progress progress = no_progress;
 };
 
-[[nodiscard]] Knowledge knowledge(const Request& request);
+[[nodiscard]] Knowledge knowledge(const Context& context);
 
 /// What the files hold, or nothing where the changes say it all.
 [[nodiscard]] formats::Node read_input(const Request& request);
