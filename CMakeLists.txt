@@ -25,7 +25,7 @@ list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Folders)
 
 # One target a folder, each after those that it may use (docs/architecture.md).
-foreach(folder core topology workload sim estimate planner formats report commands cli)
+foreach(folder core topology workload sim estimate planner calibrate formats report commands cli)
   add_subdirectory(${folder})
 endforeach()
 

@@ -44,7 +44,8 @@ commands::Answer answer_of(const Command& command, commands::Context context) {
 
 Status run(int count, const char* const* arguments) {
   const std::vector<Command> all{
-      simulate(), compare(), collective(), topology(), list(),
+      simulate(),  compare(), plan(),       explain(),  import_job(),
+      calibrate(), doctor(),  collective(), topology(), list(),
   };
   const Call call = parse(all, count, arguments);
   if (!call.command) return call.status;

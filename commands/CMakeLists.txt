@@ -1,2 +1,2 @@
 find_package(TBB REQUIRED)
-stepsim_folder(commands USES planner formats report LIBRARIES TBB::tbb)
+stepsim_folder(commands USES planner calibrate formats report LIBRARIES TBB::tbb)

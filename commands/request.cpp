@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "core/job_files.hpp"
 #include "formats/constants.hpp"
-#include "formats/files.hpp"
 #include "report/error.hpp"
 
 namespace stepsim::commands {
@@ -14,8 +14,13 @@ namespace {
 
 using formats::Node;
 
-formats::ScenarioDocument document_of(const Node& scenario, const Request& request) {
-  formats::ScenarioDocument document(scenario);
+formats::ScenarioDocument document_of(const Input& input, const Request& request) {
+  formats::ScenarioDocument document(input.scenario);
+  document.job_files = input.job_files;
+  if (input.job_files) {
+    for (const std::string& note : input.job_files->notes) document.add_note(note);
+  }
+
   if (request.machine)
     document.use_machine(Node(*request.machine).at(formats::Place::named("--machine")));
   document.apply(request.changes);
@@ -58,24 +63,16 @@ Knowledge knowledge(const Context& context) {
                            : formats::built_in_knowledge();
 }
 
-Node read_input(const Request& request) {
-  if (request.files.size() > 1) {
-    throw InputError("", formats::quote(request.files[1]) + " is one argument too many",
-                     "give one FILE, and --set before each KEY=VALUE");
-  }
-  return request.files.empty() ? Node{} : formats::read_file(request.files.front());
-}
-
-Answer answer_each(const Node& input, const Request& request,
+Answer answer_each(const Input& input, const Request& request,
                    const std::function<Answer(const formats::ScenarioDocument&)>& work) {
-  if (!input.list()) return work(document_of(input, request));
+  if (!input.scenario.list()) return work(document_of(input, request));
 
   document_of({}, request);  // A misspelt flag is refused once, not for each scenario.
-  const Node::List& scenarios = *input.list();
+  const Node::List& scenarios = *input.scenario.list();
   std::vector<Answer> answers(scenarios.size());
   tbb::parallel_for(std::size_t{0}, scenarios.size(), [&](std::size_t index) {
     try {
-      answers[index] = work(document_of(scenarios[index], request));
+      answers[index] = work(document_of({scenarios[index]}, request));
     } catch (const InputError& error) {
       answers[index] = refusal(error.what(), Status::answered);
     } catch (const Interrupted&) {
@@ -93,6 +90,11 @@ Answer answer_each(const Node& input, const Request& request,
 void add_notes(const formats::ScenarioDocument& document, std::vector<std::string>& notes) {
   const std::vector<std::string> first = document.notes();
   notes.insert(notes.begin(), first.begin(), first.end());
+}
+
+void add_notes(const formats::ScenarioDocument& document, Result& result) {
+  add_notes(document, result.notes);
+  if (document.job_files) result.unmodelled = document.job_files->unmodelled;
 }
 
 }  // namespace stepsim::commands

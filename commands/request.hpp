@@ -7,6 +7,7 @@
 
 #include "commands/answer.hpp"
 #include "commands/context.hpp"
+#include "commands/input.hpp"
 #include "core/error.hpp"
 #include "core/knowledge.hpp"
 #include "formats/node.hpp"
@@ -24,13 +25,10 @@ struct Request : Context {
 
 [[nodiscard]] Knowledge knowledge(const Context& context);
 
-/// What the files hold, or nothing where the changes say it all.
-[[nodiscard]] formats::Node read_input(const Request& request);
-
 /// Does `work` on `input` with the request's machine and changes applied. A list is answered on all
 /// cores, with an error in the place of each scenario that is refused.
 [[nodiscard]] Answer answer_each(
-    const formats::Node& input, const Request& request,
+    const Input& input, const Request& request,
     const std::function<Answer(const formats::ScenarioDocument&)>& work);
 
 /// Runs `work`, and gives an InputError of it the place in `document` that is at fault.
@@ -45,5 +43,8 @@ auto locating_errors(const formats::ScenarioDocument& document, Work work) {
 
 /// Puts the reader's notes before the simulator's.
 void add_notes(const formats::ScenarioDocument& document, std::vector<std::string>& notes);
+
+/// The same, and what the job's files set that is not simulated.
+void add_notes(const formats::ScenarioDocument& document, Result& result);
 
 }  // namespace stepsim::commands

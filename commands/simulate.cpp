@@ -12,8 +12,8 @@ namespace stepsim::commands {
 
 Answer simulate(const Request& request, const SimulateOptions& options) {
   const Knowledge known = knowledge(request);
-  const formats::Node input = read_input(request);
-  if (options.trace && input.list()) {
+  const Input input = read_input(request.files);
+  if (options.trace && input.scenario.list()) {
     throw InputError("", "a trace is of one scenario, and the file holds a list",
                      "put that scenario in a file of its own", "--trace");
   }
@@ -23,7 +23,7 @@ Answer simulate(const Request& request, const SimulateOptions& options) {
     const Observed observed = read_observed(document, request, known);
     Estimate estimate = locating_errors(
         document, [&] { return estimate::estimate(scenario, observed.observations, known); });
-    add_notes(document, estimate.result.notes);
+    add_notes(document, estimate.result);
     observed.add_notes(estimate.result.notes);
     if (options.trace)
       formats::write_file(*options.trace,

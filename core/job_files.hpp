@@ -23,6 +23,7 @@ struct JobFiles {
   /// The front end's own settings, under their names without dashes: "overwrite_cache".
   std::map<std::string, Written, std::less<>> settings;
   std::vector<Unmodelled> unmodelled;
+  std::vector<std::string> notes;
 };
 
 }  // namespace stepsim

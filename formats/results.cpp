@@ -6,20 +6,10 @@
 #include "core/names.hpp"
 #include "formats/model.hpp"
 #include "formats/settings.hpp"
+#include "formats/values.hpp"
 
 namespace stepsim::formats {
 namespace {
-
-constexpr int format_version = 1;
-
-Node number(Bytes size) { return std::round(size.value()); }
-Node number(Seconds time) { return time.value(); }
-Node number(double plain) { return plain; }
-
-template <class T>
-Node range_node(Range<T> range) {
-  return Node::List{number(range.low), number(range.high)};
-}
 
 template <class T>
 Node by_cause(const ByCause<T>& amounts) {
@@ -28,10 +18,6 @@ Node by_cause(const ByCause<T>& amounts) {
     members.emplace_back(names<Cause>[cause], number(amounts.values[cause]));
   }
   return members;
-}
-
-Node text_list(const std::vector<std::string>& texts) {
-  return Node::List(texts.begin(), texts.end());
 }
 
 Node::Map dotted_values(const std::vector<Key>& keys) {
@@ -118,24 +104,6 @@ Node anchoring_node(const Anchoring& anchoring) {
   };
 }
 
-Node option_node(const Option& option, const Changes& changes) {
-  Node::Map changed;
-  for (const auto& [key, value] : changes.list) {
-    std::erase_if(changed, [&name = key](const auto& earlier) { return earlier.first == name; });
-    changed.emplace_back(key, value);
-  }
-  return Node::Map{
-      {"changes", std::move(changed)},
-      {"speedup", option.speedup},
-      {"speedup_range", range_node(option.speedup_range)},
-      {"speedup_before", option.speedup_before},
-      {"verdict", name_of(option.verdict)},
-      {"depends_on", option.depends_on ? Node(option.depends_on->input) : Node()},
-      {"measure", option.depends_on ? Node(option.depends_on->measure) : Node()},
-      {"result", result_node(option.result)},
-  };
-}
-
 }  // namespace
 
 Node scenario_node(Scenario scenario) {
@@ -146,7 +114,7 @@ Node scenario_node(Scenario scenario) {
 
 Node result_node(const Result& result) {
   Node::Map members{
-      {"format", format_version},
+      {"format", answer_format},
       {"step_time_s", number(result.step_time)},
       {"step_time_range_s", range_node(result.step_time_range)},
       {"doubt", doubt_node(result.doubt)},
@@ -183,18 +151,9 @@ Node estimate_node(const Estimate& estimate) {
   return members;
 }
 
-Node comparison_node(const Comparison& comparison, std::span<const Changes> changes) {
-  Node::List options;
-  for (const Option& option : comparison.options)
-    options.push_back(option_node(option, changes[options.size()]));
-  return Node::Map{{"format", format_version},
-                   {"baseline", estimate_node(comparison.baseline)},
-                   {"options", std::move(options)}};
-}
-
 Node collective_node(const CollectiveResult& result) {
   return Node::Map{
-      {"format", format_version},
+      {"format", answer_format},
       {"time_s", number(result.time)},
       {"algbw_gbps", result.algorithm_bandwidth / gigabyte_per_second},
       {"busbw_gbps", result.bus_bandwidth / gigabyte_per_second},
@@ -208,7 +167,7 @@ Node collective_node(const CollectiveResult& result) {
 Node topology_node(Cluster cluster, const std::string& drawing,
                    const std::vector<std::string>& notes) {
   return Node::Map{
-      {"format", format_version},
+      {"format", answer_format},
       {"cluster", *nested(dotted_values(keys_of(cluster))).find("cluster")},
       {"drawing", drawing},
       {"notes", text_list(notes)},

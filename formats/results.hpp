@@ -1,13 +1,10 @@
 #pragma once
 
-#include <span>
 #include <string>
 #include <vector>
 
-#include "core/comparison.hpp"
 #include "core/observation.hpp"
 #include "core/result.hpp"
-#include "formats/changes.hpp"
 #include "formats/node.hpp"
 
 namespace stepsim::formats {
@@ -19,7 +16,6 @@ namespace stepsim::formats {
 [[nodiscard]] Node result_node(const Result& result);
 [[nodiscard]] Node estimate_node(const Estimate& estimate);
 [[nodiscard]] Node collective_node(const CollectiveResult& result);
-[[nodiscard]] Node comparison_node(const Comparison& comparison, std::span<const Changes> changes);
 [[nodiscard]] Node topology_node(Cluster cluster, const std::string& drawing,
                                  const std::vector<std::string>& notes);
 

@@ -17,6 +17,11 @@ namespace {
 
 constexpr std::string_view model_prefix = "model.";
 
+/// Sections that do not describe the job, and whose keys are checked when they are read.
+bool has_own_reader(std::string_view section) {
+  return section == "observed" || section == "plan" || section == "prices";
+}
+
 /// A config's own keys keep their spelling.
 std::string declared_name(std::string_view typed) {
   std::string key = plain_key(typed);
@@ -54,13 +59,13 @@ ScenarioDocument::ScenarioDocument(const Node& root) {
 /// Spells `value` out as dotted keys.
 void ScenarioDocument::collect(const std::string& key, const Node& value, Values& into) {
   const Field field{value, key};
-  if (key == "observed" && value.map()) {  // So that --set changes one figure and keeps the rest.
+  if (has_own_reader(key) && value.map()) {  // So that --set changes one key and keeps the rest.
     for (const auto& [name, member] : *value.map())
       collect(dotted(key, plain_key(name)), member, into);
     return;
   }
   if (is_key(key) || key.starts_with(model_prefix) || key.starts_with("cluster.gpu.") ||
-      key.starts_with("observed.")) {
+      has_own_reader(key.substr(0, key.find('.')))) {
     if (!into.emplace(key, value).second) field.refuse("is given twice", "keep one");
     return;
   }
@@ -117,6 +122,11 @@ Node::Map ScenarioDocument::under(const std::string& key) const {
     members.emplace_back(next->first.substr(key.size() + 1), next->second);
   }
   return members;
+}
+
+const Node* ScenarioDocument::find(std::string_view key) const {
+  const auto found = values_.find(key);
+  return found == values_.end() ? nullptr : &found->second;
 }
 
 void ScenarioDocument::use_machine(const Node& name) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,6 +13,10 @@
 #include "formats/changes.hpp"
 #include "formats/node.hpp"
 #include "formats/observed.hpp"
+
+namespace stepsim {
+struct JobFiles;
+}
 
 namespace stepsim::formats {
 
@@ -35,11 +40,21 @@ class ScenarioDocument {
   [[nodiscard]] CollectiveScenario collective() const;
   [[nodiscard]] Cluster cluster() const;
 
+  /// What stands under `plan` or `prices`, by dotted key below that. Their commands read these.
+  [[nodiscard]] Node::Map under(const std::string& key) const;
+
+  /// The value of a dotted key as it was written, or null.
+  [[nodiscard]] const Node* find(std::string_view key) const;
+
+  void add_note(std::string note) { notes_.push_back(std::move(note)); }
+
   /// What was accepted with a remark. The cluster has been read without an error.
   [[nodiscard]] std::vector<std::string> notes() const;
 
   /// An error of the simulator's, at the place of its key or of the nearest parent.
   [[nodiscard]] InputError located(const InputError& error) const;
+
+  std::shared_ptr<const JobFiles> job_files;  ///< Where it was read from a job's own files.
 
  private:
   using Values = std::map<std::string, Node, std::less<>>;
@@ -47,7 +62,6 @@ class ScenarioDocument {
   void collect(const std::string& key, const Node& value, Values& into);
   void merge(const Values& values);
   void erase(const std::string& key);
-  [[nodiscard]] Node::Map under(const std::string& key) const;
   void require(const std::string& key, const std::string& fix) const;
   [[nodiscard]] bool changes_gpu(const Node& gpu) const;
   void fill(const std::vector<Key>& keys, Cluster& cluster) const;

@@ -1,1 +1,2 @@
-stepsim_folder(planner USES estimate)
+find_package(TBB REQUIRED)
+stepsim_folder(planner USES estimate LIBRARIES TBB::tbb)

@@ -1,3 +1,5 @@
+#include "report/comparison.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>

@@ -1,0 +1,1 @@
+stepsim_folder(calibrate USES estimate)

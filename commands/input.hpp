@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "formats/node.hpp"
+
+namespace stepsim {
+struct JobFiles;
+}
+
+namespace stepsim::commands {
+
+/// What the files given to a command hold.
+struct Input {
+  formats::Node scenario;                     ///< Or a list of them. Null where there is no file.
+  std::shared_ptr<const JobFiles> job_files;  ///< Where they are a job's own.
+};
+
+[[nodiscard]] Input read_input(const std::vector<std::string>& files);
+
+}  // namespace stepsim::commands
