@@ -31,6 +31,11 @@ struct Network {
   Setting<int> nics_per_node;
   Setting<bool> gpudirect;
   Setting<Seconds> latency;
+  Setting<double> oversubscription;
+  Setting<int> nodes_per_leaf;
+  Setting<bool> rails;
+  Setting<bool> scattered;
+  Setting<double> slow_link;
 };
 
 struct MeasuredRates;
@@ -52,6 +57,7 @@ struct Cluster {
   Setting<Watts> power_limit;
   Setting<Bytes> gpu_memory;
   Setting<Bytes> gpu_memory_in_use;
+  Setting<double> slow_gpu;
   Network network;
   std::shared_ptr<const MeasuredRates> measured;  ///< From a profile; null where there is none.
 

@@ -102,6 +102,11 @@ struct Training {
   Setting<PipelineSchedule> pipeline_schedule;
   Setting<ContextMethod> context_method;
   Setting<bool> sequence_parallel;
+  Setting<bool> overlap_tensor_comm;
+  Setting<int> expert_tensor_parallel;
+  Setting<double> expert_imbalance;
+  Setting<int> first_stage_layers;
+  Setting<int> last_stage_layers;
 
   Setting<bool> overlap_comm;
   Setting<Bytes> bucket_size;
