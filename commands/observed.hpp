@@ -17,6 +17,7 @@ namespace stepsim::commands {
 
 struct Observed {
   std::vector<Observation> observations;
+  std::vector<JobObservation> job_observations;
   std::vector<std::string> notes;
 
   void add_notes(std::vector<std::string>& to) const {

@@ -126,6 +126,45 @@ void append_training(std::vector<Key>& keys, Training& training) {
     {"training.legacy_ddp", &training.legacy_ddp,
      "DDP as in PyTorch up to 1.8, which overlaps nothing where the head is tied to the embedding.",
      "`false`"},
+    {"training.sync_batch_norm", &training.sync_batch_norm,
+     "Whether ranks exchange the statistics of each batch norm (SyncBatchNorm).", "`false`"},
+    {"training.broadcast_buffers", &training.broadcast_buffers,
+     "Whether DDP sends rank 0's batch-norm statistics to all before a forward pass.",
+     "not simulated"},
+  });
+}
+
+void append_whole_job(std::vector<Key>& keys, Training& training) {
+  append(keys, {
+    {"training.max_steps", &training.max_steps,
+     "Optimizer steps of the run. It beats `data.epochs`.", "the epochs decide", {1, 1e15}},
+    {"training.evaluation.samples", &training.evaluation.samples,
+     "Samples of one evaluation. Below 1: that share of `data.samples`, which is held out.",
+     "no evaluation", {0, 1e15}},
+    {"training.evaluation.batch", &training.evaluation.batch,
+     "Samples per rank in a pass of an evaluation.", "`micro_batch`", {1, 1e7}},
+    {"training.evaluation.every_steps", &training.evaluation.interval.every_steps,
+     "Steps between evaluations. Below 1: that share of the run. 0: never.",
+     "`per_epoch` decides", {0, 1e15}},
+    {"training.evaluation.per_epoch", &training.evaluation.interval.per_epoch,
+     "Evaluations in each epoch.", "1", {0, 1e9}},
+    {"training.save.every_steps", &training.save.interval.every_steps,
+     "Steps between checkpoints. Below 1: that share of the run. 0: never.",
+     "`per_epoch` decides", {0, 1e15}},
+    {"training.save.per_epoch", &training.save.interval.per_epoch,
+     "Checkpoints in each epoch.", "only the final weights are written", {0, 1e9}},
+    {"training.save.with_optimizer", &training.save.with_optimizer,
+     "Whether a checkpoint holds the optimizer's state beside the weights.", "`true`"},
+    {"training.save.speed", &training.save.speed,
+     "How fast a node can write to the storage of the checkpoints.", "`cluster.nvme_speed`", rate},
+    {"training.startup.pretrained", &training.startup.pretrained,
+     "Whether the job begins by reading weights from disk.", "by framework"},
+    {"training.startup.load_speed", &training.startup.load_speed,
+     "How fast a node can read from the storage of the weights.", "`cluster.nvme_speed`", rate},
+    {"training.startup.build_time", &training.startup.build_time,
+     "Time spent building C++ and CUDA extensions.", "they are already built", {0, 1e6}},
+    {"training.startup.compile_time", &training.startup.compile_time,
+     "Time that torch.compile takes before the first step.", "by model", {0, 1e6}},
   });
 }
 
@@ -148,6 +187,29 @@ void append_data(std::vector<Key>& keys, Data& data) {
      "The mean tokens of a text, with `padding: longest`.", "the time is an upper bound", tokens},
     {"data.lengths.max", &data.lengths.max,
      "The tokens of the longest text.", "`seq_len`", tokens},
+    {"data.lengths.deviation", &data.lengths.deviation,
+     "The standard deviation of the texts' tokens.", "0.6 of the mean", {0, 1e8}},
+    {"data.group_by_length", &data.group_by_length,
+     "Whether the texts of a step are chosen to be of like length.", "`false`"},
+    {"data.padding_free", &data.padding_free,
+     "Whether a batch's texts are joined end to end, with `padding: longest`.", "`false`"},
+    {"data.packing", &data.packing,
+     "Whether texts are joined to fill `seq_len`. `samples` then counts texts, of `lengths.mean` "
+     "tokens.", "`false`"},
+    {"data.persistent_workers", &data.persistent_workers,
+     "Whether loader workers live on from one epoch to the next.", "`false`"},
+    {"data.preprocess.per_sample", &data.preprocess.per_sample,
+     "Time that one process takes to preprocess a sample, with the cores to itself.",
+     "by tokens and images, once any `preprocess` key is stated", delay},
+    {"data.preprocess.processes", &data.preprocess.processes,
+     "Processes that preprocess (num_proc).", "1", cores},
+    {"data.preprocess.threads", &data.preprocess.threads,
+     "Threads that each of them keeps busy.", "1", cores},
+    {"data.preprocess.cached", &data.preprocess.cached,
+     "Whether an earlier run's preprocessed data is reused.", "`false`"},
+    {"data.preprocess.every_rank", &data.preprocess.every_rank,
+     "Whether every rank preprocesses all samples. If not, a node's first does while the others wait.",
+     "`false`"},
   });
 }
 
@@ -211,6 +273,7 @@ std::vector<Key> keys_of(CollectiveScenario& scenario) {
 std::vector<Key> keys_of(Scenario& scenario) {
   std::vector<Key> keys = keys_of(scenario.cluster);
   append_training(keys, scenario.training);
+  append_whole_job(keys, scenario.training);
   append_data(keys, scenario.data);
   return keys;
 }

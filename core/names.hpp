@@ -72,6 +72,10 @@ template <>
 inline constexpr auto names<Cause> = spell("compute", "launch", "nvlink", "pcie", "network",
                                            "cpu-optimizer", "input", "storage", "bubble");
 static_assert(names<Cause>.size() == cause_count);
+template <>
+inline constexpr auto names<Phase> = spell("launch", "preprocess", "load", "build", "compile",
+                                           "train", "restart-workers", "evaluate", "save");
+static_assert(names<Phase>.size() == phase_count);
 
 template <class Enum>
 requires std::is_enum_v<Enum>

@@ -26,6 +26,18 @@ struct Observation {
   double value = 0;  ///< Seconds or bytes.
 };
 
+/// What a progress bar tells of the job around the step. No prediction of a step is anchored on it.
+enum class JobFigure { preprocess_rate, epoch_steps, total_steps };
+template <>
+inline constexpr auto names<JobFigure> = spell("preprocess", "epoch_steps", "steps");
+
+struct JobObservation {
+  Scenario scenario;
+  std::string changes;  ///< As in `Observation`.
+  JobFigure figure = JobFigure::preprocess_rate;
+  double value = 0;  ///< Samples a second, or optimizer steps.
+};
+
 /// An observation beside what stepsim makes of it.
 struct CheckedRun {
   Observation observation;

@@ -32,9 +32,16 @@ struct MemoryUse {
   Bytes capacity;      ///< What `device` may reach.
   Bytes host;          ///< Per node.
 
-  /// Parts of `allocated`. The rest is activations, gradients and buffers at the peak.
+  /// The parts of `allocated`, at the moment of its peak.
   Bytes weights;
   Bytes optimizer;
+  Bytes gradients;
+  Bytes activations;  ///< Saved for backward, and the temporaries of the running layer.
+  Bytes buffers;      ///< Buckets, gathered weights, workspaces and the optimizer's temporaries.
+
+  /// With `allocated`, these two make up `device`.
+  [[nodiscard]] Bytes cache() const { return reserved - allocated; }
+  [[nodiscard]] Bytes context() const { return device - reserved; }  ///< CUDA, NCCL, others' use.
 
   [[nodiscard]] Bytes headroom() const { return capacity - device; }
   [[nodiscard]] bool borderline() const { return range.low <= capacity && capacity < range.high; }
@@ -66,6 +73,37 @@ struct Unmodelled {
   std::string effect;   ///< What it may do to the answer.
 };
 
+/// What a job spends its time on, from the launch to the exit.
+enum class Phase {
+  launch,
+  preprocess,
+  load,
+  build,
+  compile,
+  train,
+  restart_workers,
+  evaluate,
+  save
+};
+inline constexpr std::size_t phase_count = 9;
+
+struct WholeJob {
+  std::array<Seconds, phase_count> phases{};
+  double steps = 0;
+  std::optional<double> steps_per_epoch;
+  double evaluations = 0;
+  double saves = 0;
+  Bytes checkpoint;  ///< One, of all ranks together.
+
+  Seconds& operator[](Phase phase) { return phases[static_cast<std::size_t>(phase)]; }
+  Seconds operator[](Phase phase) const { return phases[static_cast<std::size_t>(phase)]; }
+  [[nodiscard]] Seconds total() const {
+    Seconds sum;
+    for (const Seconds phase : phases) sum += phase;
+    return sum;
+  }
+};
+
 struct Result {
   Scenario scenario;  ///< With every default filled in.
 
@@ -76,7 +114,9 @@ struct Result {
   double samples_per_second = 0;
   std::optional<double> tokens_per_second;
   std::optional<Seconds> epoch_time;
-  std::optional<Seconds> run_time;  ///< All epochs.
+  std::optional<Seconds> run_time;        ///< All steps, and nothing else.
+  std::optional<WholeJob> whole_job;      ///< Where the number of steps is known.
+  std::optional<double> preprocess_rate;  ///< Samples a second, where the job preprocesses.
 
   bool fits_gpu = true;
   bool fits_host = true;

@@ -15,6 +15,16 @@ enum class Padding { fixed, longest };
 struct Lengths {
   Setting<double> mean;
   Setting<int> max;
+  Setting<double> deviation;
+};
+
+/// Work on the whole dataset before the first step.
+struct Preprocess {
+  Setting<Seconds> per_sample;
+  Setting<int> processes;
+  Setting<int> threads;
+  Setting<bool> cached;
+  Setting<bool> every_rank;
 };
 
 /// The dataset and its loader. core/keys.hpp says what each key means.
@@ -28,6 +38,11 @@ struct Data {
   Setting<bool> sharded;
   Setting<Padding> padding;
   Lengths lengths;
+  Setting<bool> group_by_length;
+  Setting<bool> padding_free;
+  Setting<bool> packing;
+  Setting<bool> persistent_workers;
+  Preprocess preprocess;
 };
 
 /// A training job, as the user states it.

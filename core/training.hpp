@@ -64,6 +64,32 @@ struct Peft {
   Setting<int> length;
 };
 
+/// How often something interrupts training.
+struct Interval {
+  Setting<double> every_steps;
+  Setting<double> per_epoch;
+};
+
+struct Evaluation {
+  Setting<double> samples;
+  Setting<int> batch;
+  Interval interval;
+};
+
+/// The writing of checkpoints.
+struct Saving {
+  Interval interval;
+  Setting<bool> with_optimizer;
+  Setting<BytesPerSecond> speed;
+};
+
+struct Startup {
+  Setting<bool> pretrained;
+  Setting<BytesPerSecond> load_speed;
+  Setting<Seconds> build_time;
+  Setting<Seconds> compile_time;
+};
+
 /// How the job trains. core/keys.hpp says what each key means.
 struct Training {
   Setting<Framework> framework{Framework::hf_trainer};
@@ -116,6 +142,13 @@ struct Training {
   Setting<double> prefetch_parameters;
   Setting<bool> sync_every_pass;
   Setting<bool> legacy_ddp;
+  Setting<bool> sync_batch_norm;
+  Setting<bool> broadcast_buffers;
+
+  Setting<double> max_steps;
+  Evaluation evaluation;
+  Saving save;
+  Startup startup;
 };
 
 }  // namespace stepsim

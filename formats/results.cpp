@@ -112,6 +112,13 @@ Node scenario_node(Scenario scenario) {
   return nested(values);
 }
 
+Node unmodelled_node(const std::vector<Unmodelled>& settings) {
+  Node::List list;
+  for (const auto& [setting, place, effect] : settings)
+    list.emplace_back(Node::Map{{"setting", setting}, {"place", place}, {"effect", effect}});
+  return list;
+}
+
 Node result_node(const Result& result) {
   Node::Map members{
       {"format", answer_format},
@@ -138,7 +145,7 @@ Node result_node(const Result& result) {
                      {"mfu", result.mfu},
                      {"notes", text_list(result.notes)},
                      {"assumptions", assumptions(result.scenario, result.model.assumed)},
-                     {"unmodelled", Node::List{}},
+                     {"unmodelled", unmodelled_node(result.unmodelled)},
                  });
   return members;
 }

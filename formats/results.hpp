@@ -13,6 +13,7 @@ namespace stepsim::formats {
 [[nodiscard]] Node scenario_node(Scenario scenario);
 
 /// What `--json` prints: docs/commands.md.
+[[nodiscard]] Node unmodelled_node(const std::vector<Unmodelled>& settings);
 [[nodiscard]] Node result_node(const Result& result);
 [[nodiscard]] Node estimate_node(const Estimate& estimate);
 [[nodiscard]] Node collective_node(const CollectiveResult& result);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "core/quantity_text.hpp"
@@ -30,6 +31,42 @@ std::string cluster_text(const Cluster& cluster) {
   const std::string node = joined(kinds, " + ");
   return *cluster.nodes == 1 ? node
                              : fmt::format("{} of {}", counted(*cluster.nodes, "node"), node);
+}
+
+void add_unmodelled(Page& page, const std::vector<Unmodelled>& settings) {
+  if (settings.empty()) return;
+  page.paragraph(fmt::format("This leaves out {} that stepsim does not simulate:",
+                             counted(static_cast<double>(settings.size()), "setting")));
+  std::vector<std::string> lines;
+  lines.reserve(settings.size());
+  for (const auto& [setting, place, effect] : settings) {
+    lines.push_back(fmt::format("{}{}{}", setting, place.empty() ? "" : " (" + place + ')',
+                                effect.empty() ? "" : ": " + effect));
+  }
+  page.bullets(lines);
+}
+
+std::vector<Page::Row> memory_by_cause(const MemoryUse& memory) {
+  struct Part {
+    const char* cause;
+    Bytes size;
+    const char* meaning;
+  };
+  auto parts = std::to_array<Part>({
+      {"weights", memory.weights, "the model, or this GPU's share of it"},
+      {"optimizer", memory.optimizer, "its moments, and any fp32 copy of the weights"},
+      {"gradients", memory.gradients, "those that exist at the peak"},
+      {"activations", memory.activations, "kept for the backward pass; they grow with the batch"},
+      {"buffers", memory.buffers, "buckets, gathered weights and temporaries"},
+      {"cache", memory.cache(), "held by PyTorch's allocator"},
+      {"context", memory.context(), "CUDA, NCCL and other processes"},
+  });
+  std::ranges::stable_sort(parts, {}, [](const Part& part) { return -part.size.value(); });
+  std::vector<Page::Row> rows;
+  for (const auto& [cause, size, meaning] : parts) {
+    if (size >= mib) rows.push_back({cause, fmt::format("{:>9}", text_of(size)), meaning});
+  }
+  return rows;
 }
 
 void add_notes_and_assumptions(Page& page, const std::vector<std::string>& notes,

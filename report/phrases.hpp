@@ -28,6 +28,12 @@ template <class T>
 /// "one rtx-4090", "2 nodes of 8 x h100-sxm", "2 x rtx-3090 + 1 x rtx-4090".
 [[nodiscard]] std::string cluster_text(const Cluster& cluster);
 
+/// What the job's files set that is not simulated. It belongs right after the answer's sentence.
+void add_unmodelled(Page& page, const std::vector<Unmodelled>& settings);
+
+/// A row for each cause of the fullest GPU's memory, the largest first: cause, size, meaning.
+[[nodiscard]] std::vector<Page::Row> memory_by_cause(const MemoryUse& memory);
+
 /// How every answer ends: its notes, then each default that was filled in.
 void add_notes_and_assumptions(Page& page, const std::vector<std::string>& notes,
                                const std::vector<Key>& keys,

@@ -168,6 +168,7 @@ std::string estimate_text(const Estimate& estimate, Colour colour) {
   const auto& [result, anchoring] = estimate;
   Page page(colour);
   page.answer(answer(result), !result.fits());
+  add_unmodelled(page, result.unmodelled);
   if (const std::string ways = ways_to_fit(result.scenario); !result.fits_gpu && !ways.empty())
     page.paragraph(ways);
   if (anchoring) add_warning(page, *anchoring);
