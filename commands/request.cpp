@@ -14,25 +14,6 @@ namespace {
 
 using formats::Node;
 
-formats::ScenarioDocument document_of(const Input& input, const Request& request) {
-  formats::ScenarioDocument document(input.scenario);
-  document.job_files = input.job_files;
-  if (input.job_files) {
-    for (const std::string& note : input.job_files->notes) document.add_note(note);
-  }
-
-  if (request.machine)
-    document.use_machine(Node(*request.machine).at(formats::Place::named("--machine")));
-  document.apply(request.changes);
-  if (!request.observed.empty()) {
-    Node::List runs;
-    for (const std::string& words : request.observed)
-      runs.push_back(Node(words).at(formats::Place::named("--observed")));
-    document.apply({{{"observed", std::move(runs)}}});
-  }
-  return document;
-}
-
 Answer refusal(const std::string& message, Status status) {
   return {[message] {
             return Node::Map{{"error", message}};
@@ -57,6 +38,25 @@ std::string list_text(const std::vector<Answer>& answers, report::Colour colour)
 }
 
 }  // namespace
+
+formats::ScenarioDocument document_of(const Input& input, const Request& request) {
+  formats::ScenarioDocument document(input.scenario);
+  document.job_files = input.job_files;
+  if (input.job_files) {
+    for (const std::string& note : input.job_files->notes) document.add_note(note);
+  }
+
+  if (request.machine)
+    document.use_machine(Node(*request.machine).at(formats::Place::named("--machine")));
+  document.apply(request.changes);
+  if (!request.observed.empty()) {
+    Node::List runs;
+    for (const std::string& words : request.observed)
+      runs.push_back(Node(words).at(formats::Place::named("--observed")));
+    document.apply({{{"observed", std::move(runs)}}});
+  }
+  return document;
+}
 
 Knowledge knowledge(const Context& context) {
   return context.constants ? formats::read_knowledge(*context.constants)

@@ -21,7 +21,12 @@ struct Request : Context {
   std::optional<std::string> machine;
   std::vector<formats::Change> changes;  ///< A later one beats an earlier one.
   std::vector<std::string> observed;
+  std::vector<std::string> datasets;
+  bool fetch = false;  ///< Allows the download of a model's config.json.
 };
+
+/// One scenario of `input` with the request's machine, changes, datasets and observations applied.
+[[nodiscard]] formats::ScenarioDocument document_of(const Input& input, const Request& request);
 
 [[nodiscard]] Knowledge knowledge(const Context& context);
 

@@ -73,9 +73,9 @@ inline constexpr auto names<Cause> = spell("compute", "launch", "nvlink", "pcie"
                                            "cpu-optimizer", "input", "storage", "bubble");
 static_assert(names<Cause>.size() == cause_count);
 template <>
-inline constexpr auto names<Phase> = spell("launch", "preprocess", "load", "build", "compile",
-                                           "train", "restart-workers", "evaluate", "save");
-static_assert(names<Phase>.size() == phase_count);
+inline constexpr auto names<JobPhase> = spell("launch", "preprocess", "load", "build", "compile",
+                                              "train", "restart-workers", "evaluate", "save");
+static_assert(names<JobPhase>.size() == job_phase_count);
 
 template <class Enum>
 requires std::is_enum_v<Enum>

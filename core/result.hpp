@@ -74,7 +74,7 @@ struct Unmodelled {
 };
 
 /// What a job spends its time on, from the launch to the exit.
-enum class Phase {
+enum class JobPhase {
   launch,
   preprocess,
   load,
@@ -85,18 +85,18 @@ enum class Phase {
   evaluate,
   save
 };
-inline constexpr std::size_t phase_count = 9;
+inline constexpr std::size_t job_phase_count = 9;
 
 struct WholeJob {
-  std::array<Seconds, phase_count> phases{};
+  std::array<Seconds, job_phase_count> phases{};
   double steps = 0;
   std::optional<double> steps_per_epoch;
   double evaluations = 0;
   double saves = 0;
   Bytes checkpoint;  ///< One, of all ranks together.
 
-  Seconds& operator[](Phase phase) { return phases[static_cast<std::size_t>(phase)]; }
-  Seconds operator[](Phase phase) const { return phases[static_cast<std::size_t>(phase)]; }
+  Seconds& operator[](JobPhase phase) { return phases[static_cast<std::size_t>(phase)]; }
+  Seconds operator[](JobPhase phase) const { return phases[static_cast<std::size_t>(phase)]; }
   [[nodiscard]] Seconds total() const {
     Seconds sum;
     for (const Seconds phase : phases) sum += phase;
@@ -127,6 +127,7 @@ struct Result {
   ByCause<Seconds> breakdown;  ///< The critical path. Sums to `step_time`.
   ByCause<Bytes> traffic;  ///< What one rank sends or copies a step, by the link that limits it.
   Seconds gpu_busy;        ///< Kernels of the busiest GPU, communication aside.
+  Seconds forward_time;    ///< The part of `step_time` in forward passes, their waits included.
   double mfu = 0;          ///< Model FLOPs over the GPUs' peak.
 
   std::vector<std::string> notes;  ///< Sentences that the user should read with the answer.
