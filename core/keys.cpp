@@ -11,6 +11,7 @@ constexpr Limits cores{1, 4096};
 constexpr Limits degree{1, 1e6};
 constexpr Limits tokens{1, 1e8};
 constexpr Limits rate{1, 1e15};
+constexpr Limits share{1e-3, 1};
 constexpr Limits delay{0, 1e4};
 constexpr Limits memory{1e6, 1e18};
 
@@ -106,6 +107,17 @@ void append_training(std::vector<Key>& keys, Training& training) {
      "How context-parallel ranks exchange attention inputs; `ulysses` is all-to-all.", "`ring`"},
     {"training.sequence_parallel", &training.sequence_parallel,
      "Whether tensor-parallel ranks also split norms and dropout.", "by framework"},
+    {"training.overlap_tensor_comm", &training.overlap_tensor_comm,
+     "Whether sequence parallelism gathers and scatters beside its products (tp_comm_overlap, "
+     "async TP).", "`true` for a dense model under `megatron` with `overlap_comm: true`"},
+    {"training.expert_tensor_parallel", &training.expert_tensor_parallel,
+     "GPUs that split each expert's matrices.", "`tensor_parallel` if the GPUs suffice, else 1", degree},
+    {"training.expert_imbalance", &training.expert_imbalance,
+     "The tokens that the busiest expert-parallel GPU gets, over the mean.", "1", {1, 1e3}},
+    {"training.first_stage_layers", &training.first_stage_layers,
+     "Layers on the first stage of a pipeline.", "an even share", {0, 1e5}},
+    {"training.last_stage_layers", &training.last_stage_layers,
+     "Layers on its last stage.", "an even share", {0, 1e5}},
 
     {"training.overlap_comm", &training.overlap_comm,
      "Whether gradients are reduced while the backward pass runs.", "by framework"},
@@ -247,6 +259,8 @@ std::vector<Key> keys_of(Cluster& cluster) {
     {"cluster.gpu_memory", &cluster.gpu_memory, "Memory of each GPU.", "the GPU's own", memory},
     {"cluster.gpu_memory_in_use", &cluster.gpu_memory_in_use,
      "What a desktop or another process holds of each GPU's memory.", "nothing"},
+    {"cluster.slow_gpu", &cluster.slow_gpu,
+     "The speed of one of the job's GPUs, as a share of the others'.", "none is slow", share},
     {"cluster.network.kind", &cluster.network.kind,
      "The network between nodes; `ethernet` is TCP.",
      "`infiniband` between SXM boards, else `ethernet`"},
@@ -257,6 +271,19 @@ std::vector<Key> keys_of(Cluster& cluster) {
      "Whether NICs read GPU memory directly (GPUDirect RDMA).", "by kind and GPU"},
     {"cluster.network.latency", &cluster.network.latency,
      "The delay between two nodes, one way.", "by kind", delay},
+    {"cluster.network.oversubscription", &cluster.network.oversubscription,
+     "What a leaf switch's NICs can send, over what its uplinks to the spine can.",
+     "the fabric does not block", {1, 1e3}},
+    {"cluster.network.rails", &cluster.network.rails,
+     "Whether each leaf switch joins the NICs of one number, rather than whole nodes.",
+     "`true` with several NICs a node"},
+    {"cluster.network.nodes_per_leaf", &cluster.network.nodes_per_leaf,
+     "Nodes on one leaf switch.", "as 32 ports allow", {1, 1e5}},
+    {"cluster.network.scattered", &cluster.network.scattered,
+     "Whether the job's nodes lie all over the cluster, rather than leaf by leaf in the order of "
+     "their ranks.", "`false`"},
+    {"cluster.network.slow_link", &cluster.network.slow_link,
+     "The speed of one of the job's NICs, as a share of the others'.", "none is slow", share},
   };
 }
 

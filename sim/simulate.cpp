@@ -15,7 +15,7 @@ void lay_out(Step& step) {
   };
   switch (step.job().runtime) {
     case Runtime::replicated:
-      on_each_rank(run_replicated);
+      step.job().layout.stages > 1 ? run_pipeline(step) : on_each_rank(run_replicated);
       break;
     case Runtime::zero:
       on_each_rank(run_zero);
@@ -45,20 +45,44 @@ struct Scratch {
 thread_local Scratch scratch;
 
 template <class Read>
-auto run_step(const Job& job, const Parameters& parameters, Folding folding, Read read) {
+auto run_step(const Job& job, const Parameters& parameters, Folding folding, int micro_batches,
+              Read read) {
   scratch.schedule.clear();
-  Step step(job, parameters, folding, scratch.schedule);
+  Step step(job, parameters, folding, micro_batches, scratch.schedule);
   lay_out(step);
   return read(step, scratch.engine.run(step.schedule().graph()));
+}
+
+/// Once a pipeline is full, each round of as many micro-batches as stages adds the same. So a long
+/// one is laid out only up to its third round, and what is left over of a round.
+int micro_batches_laid_out(const Job& job, Folding folding) {
+  const int all = *job.training().grad_accum;
+  const int stages = job.layout.stages;
+  return stages == 1 || folding == Folding::unfolded || all < 5 * stages
+             ? all
+             : 3 * stages + all % stages;
+}
+
+Result result_of(const Job& job, const Parameters& parameters, Folding folding) {
+  const int laid_out = micro_batches_laid_out(job, folding);
+  const int more_rounds = (*job.training().grad_accum - laid_out) / job.layout.stages;
+  const Tally shorter =
+      more_rounds > 0 ? run_step(job, parameters, folding, laid_out - job.layout.stages, tally_of)
+                      : Tally{};
+  return run_step(
+      job, parameters, folding, laid_out, [&](const Step& step, const Timeline& timeline) {
+        const Tally tally = tally_of(step, timeline);
+        return summarize(step, timeline,
+                         more_rounds > 0 ? extended(shorter, tally, more_rounds) : tally);
+      });
 }
 
 }  // namespace
 
 Result simulate(const Scenario& scenario, const Parameters& parameters, Folding folding) {
-  Result result = run_step(prepare(scenario, Batch::usual), parameters, folding, summarize);
+  Result result = result_of(prepare(scenario, Batch::usual), parameters, folding);
   if (scenario.data.padding == Padding::longest && scenario.data.lengths.mean.has_value()) {
-    const Result longest =
-        run_step(prepare(scenario, Batch::longest), parameters, folding, summarize);
+    const Result longest = result_of(prepare(scenario, Batch::longest), parameters, folding);
     result.memory = longest.memory;
     result.fits_gpu = longest.fits_gpu;
     result.fits_host = longest.fits_host;
@@ -67,7 +91,9 @@ Result simulate(const Scenario& scenario, const Parameters& parameters, Folding 
 }
 
 Trace trace(const Scenario& scenario, const Parameters& parameters) {
-  return run_step(prepare(scenario, Batch::usual), parameters, Folding::every_layer, trace_of);
+  const Job job = prepare(scenario, Batch::usual);
+  return run_step(job, parameters, Folding::every_layer,
+                  micro_batches_laid_out(job, Folding::every_layer), trace_of);
 }
 
 }  // namespace stepsim::sim

@@ -19,6 +19,12 @@ def test_training_runs(stepsim):
     check(stepsim, "score", runs, "--layouts", "data", "--require", *limits.split())
 
 
+def test_model_parallel_runs(stepsim):
+    limits = "time=9 time90=30 whatif=10.6 regret=3.5 memory=8 misfit=12 outside=25 refused=0"
+    runs = VALIDATION / "measurements/training"
+    check(stepsim, "score", runs, "--layouts", "model", "--require", *limits.split())
+
+
 def test_collectives(stepsim):
     runs = VALIDATION / "measurements/collectives"
     check(stepsim, "score", runs, "--require", "time=18", "whatif=20", "refused=0")

@@ -119,6 +119,13 @@ void complete_network(Cluster& cluster) {
   const bool by_nic = on_board(gpu) || cluster.gpus_per_pcie_switch.value_or(1) > 1;
   network.gpudirect.assume(rdma && by_nic && !any_geforce(cluster));
   network.latency.assume(usual_latency(*network.kind));
+
+  if (network.oversubscription.value_or(1) == 1) return;
+  constexpr int leaf_ports = 32;  // Half of a 64-port switch.
+  network.rails.assume(*network.nics_per_node > 1);
+  network.nodes_per_leaf.assume(
+      std::max(1, leaf_ports / (*network.rails ? 1 : *network.nics_per_node)));
+  network.scattered.assume(false);
 }
 
 }  // namespace

@@ -190,7 +190,9 @@ Workload build(const ModelConfig& model, const Recipe& recipe, std::vector<std::
   if (only_inner) notes.emplace_back("Only the language model in text_config is simulated.");
   const Config& config = only_inner ? inner : whole;
 
-  Tape tape{recipe};
+  Recipe unsplit = recipe;
+  unsplit.split = {};
+  Tape tape{unsplit};
   family.trace(tape, config);
   tape.lora_targets().check(notes);
   if (tape.workload().size.trainable_parameters == 0) {
@@ -199,7 +201,12 @@ Workload build(const ModelConfig& model, const Recipe& recipe, std::vector<std::
   }
   note_assumptions(config, family, notes);
   tape.workload().size.assumed = std::move(assumed);
-  return std::move(tape.workload());
+  if (!recipe.split.cuts_layers() && !recipe.split.stages) return std::move(tape.workload());
+
+  Tape part{recipe};
+  family.trace(part, config);
+  part.workload().size = std::move(tape.workload().size);
+  return std::move(part.workload());
 }
 
 std::vector<std::string_view> model_types() {

@@ -26,8 +26,9 @@ struct ModelInputs {
 /// Throws InputError for an unknown model type, offering the nearest family.
 [[nodiscard]] ModelInputs inputs_of(const ModelConfig& config);
 
-/// The operators of one pass. Throws InputError for a config or recipe that Transformers would
-/// refuse, and appends to `notes` what it accepts with a remark.
+/// The operators of one pass on one GPU, and the size of the whole model. Throws InputError for a
+/// config or recipe that Transformers would refuse, and appends to `notes` what it accepts with a
+/// remark.
 [[nodiscard]] Workload build(const ModelConfig& config, const Recipe& recipe,
                              std::vector<std::string>& notes);
 

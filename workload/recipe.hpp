@@ -13,8 +13,12 @@ struct Fusion {
   bool norm = false;  ///< RMSNorm, and rotary embeddings, as Liger, Apex and flash-attn have them.
   /// Activations, SwiGLU, and bias + dropout + residual.
   bool pointwise = false;
+  bool projections = false;  ///< Queries, keys and values are one product, as are gate and up.
   bool softmax = false;   ///< Scale, mask and softmax of unfused attention, in 16 bits (Megatron).
   bool fp8_casts = true;  ///< Scale, cast and transpose, as in Transformer Engine but not torchao.
+  bool keeps_fp8_weights = false;  ///< Casts them once a step, as Transformer Engine does.
+  bool accumulation =
+      false;  ///< A weight's gradient is added to its fp32 sum by the product that makes it.
   bool in_place_loss = false;  ///< An unfused loss works in place on one fp32 copy (Megatron).
   bool loss = false;           ///< Cross-entropy in place on 16-bit logits, with no fp32 copy.
   bool chunked_head = false;   ///< The head and loss go chunk by chunk: no whole logits (Liger).
@@ -26,6 +30,22 @@ enum class Recompute {
   until_saved,     ///< Non-reentrant: stops once the last tensor that backward needs is there.
   attention_core,  ///< Megatron's selective: only scores, softmax and dropout.
   cheap_operators  ///< torchtitan's selective: all but fused attention and every second product.
+};
+
+/// Among how many GPUs the model is split. The operators are those of one of them.
+struct Split {
+  int tensor = 1;
+  bool sequence = false;    ///< These GPUs also split the tokens between attention and the MLP.
+  bool own_layers = false;  ///< Megatron's parallel Linears, rather than DTensor's hooks.
+  bool overlaps = false;    ///< Their gathers and scatters run beside the products, in turns.
+  int context = 1;
+  ContextMethod context_method = ContextMethod::ring;
+  int expert = 1;
+  int expert_tensor = 1;
+  double expert_imbalance = 1;
+  bool stages = false;  ///< A pipeline, whose last stage has a copy of a tied embedding.
+
+  [[nodiscard]] bool cuts_layers() const { return tensor > 1 || context > 1 || expert > 1; }
 };
 
 /// Everything outside the config that decides which kernels a pass runs.
@@ -58,6 +78,11 @@ struct Recipe {
   std::vector<std::string> lora_targets;
   int prefix_length = 0;
   Quantization quantization = Quantization::none;
+
+  Split split;
+
+  /// The tokens of a sample that one GPU takes.
+  [[nodiscard]] double positions() const { return static_cast<double>(seq_len) / split.context; }
 };
 
 }  // namespace stepsim::workload

@@ -36,6 +36,20 @@ enum class OperatorKind : char {
   reduction,    ///< Norms, softmax, sums, pooling.
   batch_norm,
   dequantize,
+  exchange,  ///< A collective of `m` bytes among the GPUs that split the layer.
+};
+
+/// The groups of GPUs that split a layer. Experts may be cut among fewer than its other matrices.
+enum class Axis : char { tensor, context, expert, expert_tensor };
+
+/// The product or attention of its segment that an exchange runs beside.
+enum class Beside : char { nothing, previous, next };
+
+struct Exchange {
+  CollectiveOp op = CollectiveOp::all_reduce;
+  Axis axis = Axis::tensor;
+  Beside beside = Beside::nothing;
+  bool in_turns = false;  ///< One needs the other's result, so they overlap a GPU's part at a time.
 };
 
 /// One kernel on the GPU.
@@ -45,7 +59,8 @@ struct Operator {
   DType type = DType::fp32;    ///< Of its arithmetic.
   bool dispatched = true;      ///< False where a library or compiled code launches it, not PyTorch.
   bool waits_for_gpu = false;  ///< The host reads its result before going on.
-  double count = 1;            ///< Times in a row, as in a loop over experts.
+  Exchange exchange;
+  double count = 1;  ///< Times in a row, as in a loop over experts.
   double m = 0;
   double n = 0;
   double k = 0;
@@ -62,6 +77,8 @@ struct Segment {
   int tensors = 0;        ///< Weight and bias are two.
   Bytes stored;           ///< Of `parameters` as the model holds them, quantization included.
   bool trainable = false;
+  bool of_experts = false;
+  bool accumulates = false;  ///< Its backward adds to the sum of the passes by itself.
   int module_calls = 0;  ///< nn.Module calls that begin here, containers and activations included.
   std::vector<Operator> forward;
   std::vector<Operator> recompute;  ///< What checkpointing runs again before the layer's backward.
@@ -95,7 +112,11 @@ struct Workload {
   ModelSize size;
   double tied_parameters = 0;  ///< Of the embedding, where the head uses it again.
   double width = 0;            ///< The hidden size, from which DeepSpeed's "auto" values follow.
-  Bytes input;                 ///< The batch, as copied to the GPU.
+  /// What the degrees of model parallelism must divide. Zero where the model has none.
+  int heads = 0;
+  int key_value_heads = 0;
+  int experts = 0;
+  Bytes input;  ///< The batch, as copied to the GPU.
 };
 
 }  // namespace stepsim::workload

@@ -27,11 +27,22 @@ struct Curve {
 
 }  // namespace
 
+double sent_share(CollectiveOp op, int ranks) {
+  if (op == CollectiveOp::broadcast || op == CollectiveOp::send_recv) return 1;
+  return (op == CollectiveOp::all_reduce ? 2 : 1) * (1 - 1.0 / ranks);
+}
+
+double interference(const CollectiveRoute& route, const Gpu& gpu,
+                    const ComputeParameters& parameters) {
+  const double taken = parameters.nccl_interference * route.sms / gpu.sms;
+  return taken / (1 + 2 * taken);  // So that even two at once leave compute some of the GPU.
+}
+
 struct Communicator::State {
-  State(const topology::Machine& its_machine, Group group, const LinkParameters& its_parameters)
+  State(const topology::Machine& its_machine, Group its_group, const LinkParameters& its_parameters)
       : machine(its_machine),
         parameters(its_parameters),
-        ranks(group.size),
+        group(its_group),
         locals(local_groups(machine, group)) {
     route_of.fill(-1);
   }
@@ -40,7 +51,7 @@ struct Communicator::State {
     int& index = route_of[static_cast<std::size_t>(algorithm)];
     if (index < 0) {
       index = static_cast<int>(routes.size());
-      routes.push_back(route(algorithm, machine, locals, ranks, parameters));
+      routes.push_back(route(algorithm, machine, locals, group, parameters));
     }
     return index;
   }
@@ -50,7 +61,7 @@ struct Communicator::State {
       return std::pair{each.nodes, -each.nvlink_hops};
     });
     const std::vector<Candidate> all =
-        candidates(op, ranks, slowest, machine.cluster(), parameters);
+        candidates(op, group.size, slowest, machine.cluster(), parameters);
     std::vector<Curve> result;
     result.reserve(all.size());
     for (const Candidate& each : all) {
@@ -67,7 +78,7 @@ struct Communicator::State {
 
   const topology::Machine& machine;
   LinkParameters parameters;
-  int ranks;
+  Group group;
   std::vector<LocalGroup> locals;
 
   // Made when first asked for.
@@ -85,7 +96,7 @@ Communicator& Communicator::operator=(Communicator&&) noexcept = default;
 Communicator::~Communicator() = default;
 
 CollectiveFlow Communicator::flow(CollectiveOp op, Bytes bytes) {
-  assert(state_->ranks >= 2 && !state_->locals.empty());
+  assert(state_->group.size >= 2 && !state_->locals.empty());
   std::vector<Curve>& curves = state_->curves[static_cast<std::size_t>(op)];
   if (curves.empty()) curves = state_->curves_for(op);
 

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <limits>
 #include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
 
+#include "core/compute_parameters.hpp"
 #include "core/link_parameters.hpp"
 #include "core/result.hpp"
 #include "core/scenario.hpp"
@@ -17,7 +19,15 @@ namespace stepsim::sim {
 struct Group {
   int size = 1;
   int stride = 1;
+  /// The GPUs of a node in which such groups begin, where a pipeline's stage has only those.
+  int first = 0;
+  int end = std::numeric_limits<int>::max();
+
+  bool operator==(const Group&) const = default;
 };
+
+/// The share of the buffer that each of `ranks` sends.
+[[nodiscard]] double sent_share(CollectiveOp op, int ranks);
 
 /// How one algorithm loads the links of a node, all groups together.
 struct CollectiveRoute {
@@ -28,6 +38,10 @@ struct CollectiveRoute {
   BytesPerSecond idle_rate;   ///< The least of `rate_limit` and what each load allows.
   std::string_view algorithm;
 };
+
+/// The share of a GPU that kernels lose to a collective beside them.
+[[nodiscard]] double interference(const CollectiveRoute& route, const Gpu& gpu,
+                                  const ComputeParameters& parameters);
 
 /// A collective as one flow: `latency`, then `amount` along a route.
 struct CollectiveFlow {

@@ -123,8 +123,8 @@ std::vector<LocalGroup> local_groups(const Machine& machine, Group group) {
   const Cluster& cluster = machine.cluster();
   const int gpus = *cluster.gpus_per_node;
   std::vector<LocalGroup> locals;
-  for (int first = 0; first < gpus; ++first) {
-    if (first / group.stride % group.size != 0) continue;
+  for (int first = group.first; first < std::min(gpus, group.end); ++first) {
+    if ((first - group.first) / group.stride % group.size != 0) continue;
     LocalGroup local;
     local.gpus.reserve(std::min(group.size, gpus));
     for (int gpu = first; gpu < gpus && local.size() < group.size; gpu += group.stride) {

@@ -6,6 +6,7 @@
 #include <limits>
 #include <utility>
 
+#include "sim/collectives/fabric.hpp"
 #include "sim/collectives/protocols.hpp"
 
 namespace stepsim::sim {
@@ -194,11 +195,11 @@ int nvlink_rings(const LocalGroup& local) {
 }
 
 CollectiveRoute route(Algorithm algorithm, const Machine& machine,
-                      std::span<const LocalGroup> locals, int ranks,
+                      std::span<const LocalGroup> locals, Group group,
                       const LinkParameters& parameters) {
   constexpr std::array<std::string_view, algorithm_count> names{"ring", "ring",   "tree",
                                                                 "nvls", "direct", "direct"};
-  Router router(machine, ranks, parameters);
+  Router router(machine, group.size, parameters);
   for (const LocalGroup& local : locals) router.add(algorithm, local);
 
   CollectiveRoute result{.loads = router.loads(),
@@ -206,6 +207,10 @@ CollectiveRoute route(Algorithm algorithm, const Machine& machine,
                          .sms = channels(algorithm, locals.front(), machine.cluster()),
                          .algorithm = names.at(static_cast<std::size_t>(algorithm))};
   if (algorithm == Algorithm::nvls && locals.front().nodes > 1) result.algorithm = "nvls-tree";
+  const double slowness = fabric_slowness(algorithm, group, locals.back(), machine.cluster());
+  for (topology::Load& load : result.loads) {
+    if (machine.links()[load.link].cause == Cause::network) load.weight *= slowness;
+  }
   const auto [link, rate] = topology::bottleneck(result.loads, machine.links());
   result.idle_rate = std::min(rate, result.rate_limit);
   result.cause = result.rate_limit < rate ? Cause::network : machine.links()[link].cause;

@@ -23,7 +23,7 @@ enum class Algorithm : char {
 inline constexpr std::size_t algorithm_count = 6;
 
 [[nodiscard]] CollectiveRoute route(Algorithm algorithm, const topology::Machine& machine,
-                                    std::span<const LocalGroup> locals, int ranks,
+                                    std::span<const LocalGroup> locals, Group group,
                                     const LinkParameters& parameters);
 
 /// How many rings NCCL lays over the NVLinks of a group that needs no others.

@@ -10,38 +10,26 @@
 namespace stepsim::sim {
 namespace {
 
-void check_model_parallelism(const Training& training) {
-  const std::initializer_list<std::pair<const char*, const Setting<int>&>> degrees{
-      {"training.tensor_parallel", training.tensor_parallel},
-      {"training.pipeline_parallel", training.pipeline_parallel},
-      {"training.context_parallel", training.context_parallel},
-      {"training.expert_parallel", training.expert_parallel}};
-  for (const auto& [key, degree] : degrees) {
-    if (degree.value_or(1) > 1) {
-      throw InputError(key, "model parallelism is not simulated",
-                       "leave it out, and shard the model with training.strategy: fsdp or zero3");
-    }
-  }
-}
-
 void check_shard_group(Job& job) {
   const Training& training = job.training();
   if (!training.shard_group.has_value()) return;
   const Strategy strategy = *training.strategy;
+  const int ranks = job.layout.replicas();
+  const char* const kind = job.layout.splits_model() ? "data-parallel GPUs" : "GPUs";
   if (strategy != Strategy::hsdp && strategy != Strategy::zero3 && strategy != Strategy::zero1) {
     job.notes.push_back(fmt::format(
         "shard_group has no effect under {}: it is for hsdp, zero1 and zero3.", name_of(strategy)));
     job.scenario.training.shard_group = Setting<int>{};
-  } else if (*training.shard_group > job.gpus()) {
+  } else if (*training.shard_group > ranks) {
     job.notes.push_back(
-        fmt::format("shard_group is above the job's {} GPUs, which form one group.", job.gpus()));
-    job.scenario.training.shard_group = job.gpus();
-  } else if (job.gpus() % *training.shard_group != 0) {
+        fmt::format("shard_group is above the job's {} {}, which form one group.", ranks, kind));
+    job.scenario.training.shard_group = ranks;
+  } else if (ranks % *training.shard_group != 0) {
     int divisor = *training.shard_group;
-    while (job.gpus() % divisor != 0) --divisor;
+    while (ranks % divisor != 0) --divisor;
     throw InputError("training.shard_group",
-                     fmt::format("groups of {} do not divide the job's {} GPUs",
-                                 *training.shard_group, job.gpus()),
+                     fmt::format("groups of {} do not divide the job's {} {}",
+                                 *training.shard_group, ranks, kind),
                      fmt::format("the nearest smaller size that does is {}", divisor));
   }
 }
@@ -179,7 +167,6 @@ void check_lengths(Job& job, const workload::ModelInputs& inputs) {
 }  // namespace
 
 void check(Job& job, const workload::ModelInputs& inputs) {
-  check_model_parallelism(job.training());
   check_layout(job);
   check_offload(job);
   check_types(job);

@@ -63,8 +63,9 @@ void assume_reduction(Job& job) {
   switch (job.runtime) {
     case Runtime::replicated:
       training.overlap_comm.assume(job.habits.overlaps_reduction);
-      training.bucket_size.assume(
-          job.habits.flat_gradients ? std::max(4e7, 1e6 * job.gpus()) * element : 25 * mib);
+      training.bucket_size.assume(job.habits.flat_gradients
+                                      ? std::max(4e7, 1e6 * job.layout.replicas()) * element
+                                      : 25 * mib);
       if (job.workload.tied_parameters > 0 && !job.habits.flat_gradients)
         training.legacy_ddp.assume(false);
       every_pass = false;
@@ -98,7 +99,9 @@ void assume_basics(Job& job, const workload::ModelInputs& inputs) {
   Data& data = job.scenario.data;
 
   training.strategy.assume(cluster.gpus() == 1 ? Strategy::single : Strategy::ddp);
-  if (training.strategy == Strategy::hsdp) training.shard_group.assume(*cluster.gpus_per_node);
+  if (training.strategy == Strategy::hsdp)
+    training.shard_group.assume(
+        std::max(1, *cluster.gpus_per_node / training.tensor_parallel.value_or(1)));
   training.precision.assume(all_from_ampere(cluster) ? Precision::bf16 : Precision::fp16);
   if (inputs.has_attention) {
     training.attention.assume(inputs.has_fused_attention ? Attention::sdpa : Attention::eager);

@@ -13,6 +13,7 @@ Habits habits_of(Framework framework) {
               .always_autocasts = true,
               .sgd_has_momentum = false,
               .walks_modules = true,
+              .splits_sequence = false,
               .fsdp_version = 2,
               .fsdp1_prefetches_backward = false,
               .fsdp_skips_sync = true};
@@ -28,7 +29,13 @@ Habits habits_of(Framework framework) {
               .offloads_beside_compute = true,
               .fsdp_version = 2};
     case Framework::megatron:
-      return {.fusion = {.norm = true, .pointwise = true, .softmax = true, .in_place_loss = true},
+      return {.fusion = {.norm = true,
+                         .pointwise = true,
+                         .projections = true,
+                         .softmax = true,
+                         .keeps_fp8_weights = true,
+                         .accumulation = true,
+                         .in_place_loss = true},
               .full_recompute = Recompute::whole,
               .selective_recompute = Recompute::attention_core,
               .python_autograd = true,
@@ -36,18 +43,22 @@ Habits habits_of(Framework framework) {
               .loader_workers = 2,
               .flat_gradients = true,
               .own_zero1 = true,
-              .overlaps_reduction = false};
+              .overlaps_reduction = false,
+              .own_parallel_layers = true,
+              .splits_sequence = false};
     case Framework::nanotron:
-      return {.fusion = {.norm = true, .in_place_loss = true},
+      return {.fusion = {.norm = true, .projections = true, .in_place_loss = true},
               .full_recompute = Recompute::whole,
               .python_autograd = true,
               .pads_vocabulary = true,
               .flat_gradients = true,
-              .own_zero1 = true};
+              .own_zero1 = true,
+              .own_parallel_layers = true};
     case Framework::fused:
       return {.fusion = {.norm = true, .pointwise = true, .loss = true},
               .pads_vocabulary = true,
-              .own_zero1 = true};
+              .own_zero1 = true,
+              .own_parallel_layers = true};
   }
   return {};
 }

@@ -27,6 +27,9 @@ struct Habits {
   bool own_zero1 = false;       ///< Shards the optimizer itself rather than through DeepSpeed.
   bool overlaps_reduction = true;
 
+  bool own_parallel_layers = false;  ///< Megatron's, which overlap their backward exchanges.
+  bool splits_sequence = true;       ///< Along with tensor parallelism.
+
   int fsdp_version = 1;
   bool fsdp1_prefetches_backward = true;
   bool fsdp_skips_sync = false;  ///< Uses no_sync under FSDP too.

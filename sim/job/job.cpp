@@ -13,6 +13,8 @@ Runtime runtime_of(const Job& job) {
   const Training& training = job.training();
   const bool offloads_params = training.offload.params != OffloadTarget::none;
   const bool offloads_optimizer = training.offload.optimizer != OffloadTarget::none;
+  const bool fsdp = *training.strategy >= Strategy::fsdp;
+  if (job.layout.stages > 1 || (job.layout.expert > 1 && !fsdp)) return Runtime::replicated;
   switch (*training.strategy) {
     case Strategy::single:
     case Strategy::ddp:
@@ -36,6 +38,14 @@ Runtime runtime_of(const Job& job) {
       return Runtime::fsdp;
   }
   return Runtime::replicated;
+}
+
+/// Pipelines, and DeepSpeed's experts, sum gradients in one buffer and reduce it at the end.
+void adopt_flat_gradients(Job& job) {
+  const Strategy strategy = *job.training().strategy;
+  job.habits.flat_gradients = true;
+  if (strategy > Strategy::ddp && strategy < Strategy::fsdp && !job.habits.own_zero1)
+    job.habits.overlaps_reduction = false;
 }
 
 }  // namespace
@@ -78,10 +88,15 @@ Job prepare(const Scenario& scenario, Batch batch) {
   topology::complete(job.scenario.cluster, job.notes);
   const workload::ModelInputs inputs = workload::inputs_of(*scenario.model);
   assume_basics(job, inputs);
+  arrange(job, inputs);
   job.runtime = runtime_of(job);
+  if (job.runtime == Runtime::replicated && (job.layout.stages > 1 || job.layout.expert > 1))
+    adopt_flat_gradients(job);
   check(job, inputs);
+  job.habits.fusion.accumulation &= job.runtime == Runtime::replicated;
   job.recipe = recipe_of(job, batch);
   job.workload = workload::build(*scenario.model, job.recipe, job.notes);
+  check_division(job);
   assume_communication(job);
   return job;
 }

@@ -5,6 +5,7 @@
 
 #include "core/scenario.hpp"
 #include "sim/job/frameworks.hpp"
+#include "sim/job/layout.hpp"
 #include "workload/recipe.hpp"
 #include "workload/workload.hpp"
 
@@ -19,6 +20,7 @@ struct Job {
   Scenario scenario;
   std::vector<std::string> notes;
   Habits habits;
+  Layout layout;
   Runtime runtime = Runtime::replicated;
   workload::Recipe recipe;
   workload::Workload workload;
@@ -26,8 +28,11 @@ struct Job {
   [[nodiscard]] const Training& training() const { return scenario.training; }
   [[nodiscard]] int gpus() const { return scenario.cluster.gpus(); }
   [[nodiscard]] int data_parallel_ranks() const {
-    return runtime == Runtime::layer_split ? 1 : gpus();
+    return runtime == Runtime::layer_split ? 1 : layout.data;
   }
+
+  /// The ranks that take part in collectives, and so wait for each other.
+  [[nodiscard]] int meeting_ranks() const { return runtime == Runtime::layer_split ? 1 : gpus(); }
 
   [[nodiscard]] bool is_one_process() const {
     return runtime == Runtime::data_parallel || runtime == Runtime::layer_split;

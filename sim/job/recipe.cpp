@@ -46,6 +46,21 @@ void choose_types(const Job& job, workload::Recipe& recipe) {
   recipe.fp8 = precision == Precision::fp8;
 }
 
+workload::Split split_of(const Job& job) {
+  const Training& training = job.training();
+  const Layout& layout = job.layout;
+  return {.tensor = layout.tensor,
+          .sequence = layout.tensor > 1 && training.sequence_parallel == true,
+          .own_layers = job.habits.own_parallel_layers,
+          .overlaps = training.overlap_tensor_comm == true,
+          .context = layout.context,
+          .context_method = training.context_method.value_or({}),
+          .expert = layout.expert,
+          .expert_tensor = layout.expert_tensor,
+          .expert_imbalance = layout.expert > 1 ? *training.expert_imbalance : 1,
+          .stages = layout.stages > 1};
+}
+
 }  // namespace
 
 workload::Recipe recipe_of(const Job& job, Batch batch) {
@@ -73,6 +88,7 @@ workload::Recipe recipe_of(const Job& job, Batch batch) {
                           .prefix_length = training.peft.length.value_or(0),
                           .quantization = *training.quantization};
   choose_types(job, recipe);
+  recipe.split = split_of(job);
   recipe.fusion.norm = training.fused_norm == true;
   recipe.fusion.loss = training.fused_loss == true;
   recipe.fusion.chunked_head = recipe.fusion.loss && job.habits.fused_loss_takes_head;

@@ -30,7 +30,19 @@ void note_unused_keys(Job& job, const workload::ModelInputs& inputs) {
     unused(training.sync_every_pass == false, "sync_every_pass: false",
            "from ZeRO-2 on, which reduces in every pass");
   }
-  unused(training.virtual_stages.value_or(1) > 1, "virtual_stages", "without a pipeline");
+  if (job.layout.stages == 1) {
+    constexpr std::string_view why = "without a pipeline";
+    unused(training.virtual_stages.value_or(1) > 1, "virtual_stages", why);
+    unused(training.first_stage_layers.stated(), "first_stage_layers", why);
+    unused(training.last_stage_layers.stated(), "last_stage_layers", why);
+  } else {
+    unused(training.sync_every_pass == true, "sync_every_pass", "in a pipeline");
+  }
+  if (job.layout.tensor == 1 || training.sequence_parallel != true)
+    unused(training.overlap_tensor_comm == true, "overlap_tensor_comm",
+           "without sequence parallelism");
+  if (job.layout.expert == 1)
+    unused(training.expert_imbalance.stated(), "expert_imbalance", "without expert_parallel");
 
   constexpr std::string_view model = "on this model";
   if (inputs.modality == Modality::image) unused(training.seq_len.stated(), "seq_len", model);

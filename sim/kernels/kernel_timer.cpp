@@ -53,7 +53,7 @@ KernelTimer::KernelTimer(const Gpu& gpu, const KernelSettings& settings,
       settings_(settings),
       rates_(sustained_rates(gpu, settings.power_limit, parameters)) {
   const double slowest = expected_maximum(settings.ranks);
-  gpu_slowness_ = 1 + parameters.gpu_variation * slowest;
+  gpu_slowness_ = (1 + parameters.gpu_variation * slowest) / settings.speed;
   host_tick_ = microsecond * parameters.host_slowness * (1 + parameters.host_variation * slowest);
 }
 
@@ -151,6 +151,8 @@ Seconds KernelTimer::work_time(const Operator& op, Phase phase) const {
                                                                    : p.batch_norm_share);
     case OperatorKind::dequantize:
       return memory_time(op.traffic, p.dequantize_share);
+    case OperatorKind::exchange:  // ExchangeTimer's.
+      break;
   }
   return {};
 }

@@ -21,7 +21,8 @@ struct KernelSettings {
   bool bf16 = false;  ///< Emulated before Ampere.
   bool python_autograd = false;
   bool pads_matrices = false;
-  int ranks = 1;  ///< That wait for each other, and so for the slowest.
+  int ranks = 1;     ///< That wait for each other, and so for the slowest.
+  double speed = 1;  ///< Of this GPU, as a share of a healthy one's.
 };
 
 /// Times operators on one kind of GPU: a roofline over sustained rates, with the start-up and last
@@ -44,6 +45,7 @@ class KernelTimer {
   }
 
   [[nodiscard]] const Gpu& gpu() const { return *gpu_; }
+  [[nodiscard]] const KernelSettings& settings() const { return settings_; }
 
  private:
   [[nodiscard]] FlopsPerSecond matrix_rate(workload::DType type, bool tf32) const;

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "sim/kernels/exchange_timer.hpp"
 #include "sim/kernels/kernel_timer.hpp"
 #include "sim/kernels/run.hpp"
 #include "workload/workload.hpp"
@@ -15,12 +16,14 @@ struct Cost {
   Run backward;
 
   double parameters = 0;
+  double expert_parameters = 0;  ///< Of those.
   double tensors = 0;
   Bytes stored;
   double trainable = 0;
   double trainable_tensors = 0;
   Bytes gradients;  ///< As autograd makes them: of the weights' own type.
   double module_calls = 0;
+  bool accumulates = false;  ///< Of a segment: as in Segment.
 
   /// Joins the modules that follow in forward, and so come first in backward.
   Cost& operator+=(const Cost& next);
@@ -34,7 +37,7 @@ struct LayerCost : Cost {
 /// Equal layers are costed once.
 class ModelCost {
  public:
-  ModelCost(const workload::Workload& workload, const KernelTimer& timer);
+  ModelCost(const workload::Workload& workload, const KernelTimer& timer, ExchangeTimer& exchanges);
   ModelCost(const ModelCost&) = delete;
   ModelCost& operator=(const ModelCost&) = delete;
 
@@ -42,11 +45,14 @@ class ModelCost {
   [[nodiscard]] const std::vector<const LayerCost*>& layers() const { return layers_; }
   [[nodiscard]] const std::vector<LayerCost>& distinct_layers() const { return distinct_; }
   [[nodiscard]] const Cost& total() const { return total_; }
+  /// In one pass through all layers.
+  [[nodiscard]] const Exchanged& exchanged() const { return exchanged_; }
 
  private:
   std::vector<LayerCost> distinct_;
   std::vector<const LayerCost*> layers_;
   Cost total_;
+  Exchanged exchanged_;
 };
 
 }  // namespace stepsim::sim

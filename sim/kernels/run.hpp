@@ -18,8 +18,9 @@ struct Run {
   Seconds gpu;
   Seconds lead;            ///< From the first launch to the last kernel's end, on an idle GPU.
   Seconds launch_in_lead;  ///< The part of `lead` that a faster GPU would not shorten.
-  Bytes growth;            ///< Of allocated memory, from start to end.
-  Bytes peak;              ///< Above the start.
+  Seconds exchange;  ///< The part of `gpu` that is collectives among the GPUs that split a layer.
+  Bytes growth;      ///< Of allocated memory, from start to end.
+  Bytes peak;        ///< Above the start.
   bool waits_for_gpu = false;
 
   [[nodiscard]] static Run kernel(Seconds launch, Seconds duration) {
@@ -56,6 +57,7 @@ struct Run {
     }
     host += next.host;
     gpu += next.gpu;
+    exchange += next.exchange;
     peak = std::max(peak, growth + next.peak);
     growth += next.growth;
     waits_for_gpu |= next.waits_for_gpu;

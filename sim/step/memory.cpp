@@ -13,7 +13,7 @@ Bytes usable(Bytes memory) { return std::max(0.5 * memory, 0.992 * memory - 150 
 
 /// NCCL's buffers grow with its channels, of which an NVSwitch has the most.
 Bytes nccl_buffers(const Job& job) {
-  if (job.data_parallel_ranks() == 1) return {};
+  if (job.meeting_ranks() == 1) return {};
   return (job.scenario.cluster.nvlink.value_or({}).kind == NvlinkKind::nvswitch ? 600 : 150) * mib;
 }
 
@@ -65,9 +65,9 @@ MemoryUse memory_use(const Step& step, const Timeline& timeline) {
   Bytes host = processes * process_memory;
   MemoryUse fullest;
   for (const Rank& rank : step.ranks()) {
-    if (rank.members().node > 0) break;
-    host += (rank.holdings.host + rank.holdings.host_activations) *
-            static_cast<double>(rank.members().gpus.size());
+    if (rank.members().node == 0)
+      host += (rank.holdings.host + rank.holdings.host_activations) *
+              static_cast<double>(rank.members().gpus.size());
     const MemoryUse use = gpu_memory_use(rank, timeline);
     if (&rank == &step.ranks().front() ||
         use.capacity - use.allocated < fullest.capacity - fullest.allocated) {

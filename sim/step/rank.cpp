@@ -29,7 +29,7 @@ Rank::Rank(Step& step, int index, RankClass members, const GpuCost& cost)
       sms_(schedule_.graph().add_resource(1)),
       pool_(schedule_.graph().add_pool()) {
   const Scenario& scenario = job().scenario;
-  if (job().data_parallel_ranks() > 1) {
+  if (job().meeting_ranks() > 1 && job().layout.replicas() > 1) {
     const Use all_sms{sms_, 1 / ticks_per_second};
     compute_.route = schedule_.graph().add_route({&all_sms, 1}, unlimited);
   }
@@ -82,11 +82,12 @@ void Rank::emit_kernels() {
                                  .pool = pool_,
                                  .takes = run.peak,
                                  .returns = run.peak - run.growth},
-                                {activity_, Cause::compute, repeats_, hidden});
+                                {activity_, Cause::compute, repeats_, hidden, run.exchange});
   schedule_.order(launched, last_kernels_);
   for (const TaskId event : kernel_waits_) schedule_.order(event, last_kernels_);
   kernel_waits_.clear();
-  gpu_busy_ += run.gpu * repeats_;
+  gpu_busy_ += (run.gpu - run.exchange) * repeats_;
+  occupied_ += std::max(run.gpu, run.host) * repeats_;
 }
 
 void Rank::flush() {
@@ -148,7 +149,7 @@ void Rank::finish() {
 
 TaskId Rank::collective(const Collective& call, TaskId after) {
   if (call.group.size == 1 || call.bytes <= Bytes{}) return after;
-  const TaskId task = step_.collective(collectives_++, call, repeats_);
+  const TaskId task = step_.collective(members_.stage, collectives_++, call, repeats_);
   schedule_.order(after, task);
   python(call.calls * parameters().collective_launch);
   return task;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "sim/collectives/communicator.hpp"
@@ -24,12 +25,14 @@ struct Pass {
   double repeats = 1;
 };
 
-/// `calls` equal collectives in a row, of `bytes` in all.
+/// `calls` equal collectives in a row, of `bytes` in all, among ranks that hold the same weights.
+/// The group's stride counts only those.
 struct Collective {
   Group group;
   CollectiveOp op = CollectiveOp::all_reduce;
   Bytes bytes;
   double calls = 1;
+  bool of_experts = false;
 };
 
 /// How many buckets `bytes` fill. A tensor is never split, however small they are.
@@ -42,8 +45,8 @@ enum class PeerCopy { send, receive };
 
 /// The model on one kind of GPU.
 struct GpuCost {
-  GpuCost(const KernelTimer& kernels, const workload::Workload& workload)
-      : timer(kernels), model(workload, kernels) {}
+  GpuCost(const KernelTimer& kernels, const workload::Workload& workload, ExchangeTimer& exchanges)
+      : timer(kernels), model(workload, kernels, exchanges) {}
   KernelTimer timer;
   ModelCost model;
 };
@@ -74,6 +77,9 @@ class Rank {
   [[nodiscard]] ResourceId sms() const { return sms_; }
   [[nodiscard]] PoolId pool() const { return pool_; }
   [[nodiscard]] Seconds gpu_busy() const { return gpu_busy_; }
+  /// By its own kernels, exchanges and launches.
+  [[nodiscard]] Seconds occupied() const { return occupied_; }
+  [[nodiscard]] Schedule& schedule() { return schedule_; }
 
   Holdings holdings;
 
@@ -94,6 +100,13 @@ class Rank {
   void allocate(Bytes bytes) { launch(Run::memory(bytes)); }
   void release(Bytes bytes) { launch(Run::memory(-bytes)); }
   void use_briefly(Bytes bytes) { launch(Run::memory({}, bytes)); }
+
+  /// What `work` would launch, which neither records nor waits.
+  Run rehearse(const auto& work) {
+    const Run earlier = std::exchange(pending_, {});
+    work();
+    return std::exchange(pending_, earlier);
+  }
 
   /// When the GPU has run all that was launched so far.
   TaskId record();
@@ -161,6 +174,7 @@ class Rank {
   std::vector<TaskId> next_pass_waits_;
   std::size_t collectives_ = 0;
   Seconds gpu_busy_;
+  Seconds occupied_;
 };
 
 }  // namespace stepsim::sim

@@ -17,6 +17,7 @@ struct Meaning {
   /// Of a run of kernels that starts as soon as the host lets it: the time in which they ran
   /// hidden behind their own launches.
   Seconds hidden;
+  Seconds exchange;  ///< Of a run of kernels: those that are collectives.
 };
 
 struct LaneMeaning {

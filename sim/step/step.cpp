@@ -1,7 +1,6 @@
 #include "sim/step/step.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/names.hpp"
 
@@ -20,57 +19,31 @@ std::vector<Pass> passes_of(int count, Folding folding) {
   return passes;
 }
 
-std::vector<RankClass> classes_of(const Job& job, const topology::Machine& machine,
-                                  Folding folding) {
-  std::vector<int> leaders = machine.representatives();
-  if (folding == Folding::unfolded || job.runtime == Runtime::layer_split) {
-    std::iota(leaders.begin(), leaders.end(), 0);
-  } else if (job.runtime == Runtime::data_parallel) {
-    leaders.front() = -1;  // GPU 0 has work of its own.
-  }
-  std::vector<RankClass> classes;
-  for (int gpu = 0; gpu < std::ssize(leaders); ++gpu) {
-    auto known = std::ranges::find(classes, leaders[gpu], [&](const RankClass& members) {
-      return leaders[members.gpus.front()];
-    });
-    if (known == classes.end()) known = classes.emplace(known);
-    known->gpus.push_back(gpu);
-  }
-  if (folding == Folding::unfolded) {
-    for (int rank = static_cast<int>(leaders.size()); rank < job.gpus(); ++rank) {
-      const int per_node = *job.scenario.cluster.gpus_per_node;
-      classes.push_back({.node = rank / per_node, .gpus = {rank % per_node}});
-    }
-  }
-  return classes;
-}
-
-/// The share of the buffer that each rank of a ring sends.
-double sent_share(const Collective& call) {
-  if (call.op == CollectiveOp::broadcast) return 1;
-  return (call.op == CollectiveOp::all_reduce ? 2 : 1) * (1 - 1.0 / call.group.size);
-}
-
 }  // namespace
 
-Step::Step(const Job& job, const Parameters& parameters, Folding folding, Schedule& schedule)
+Step::Step(const Job& job, const Parameters& parameters, Folding folding, int micro_batches,
+           Schedule& schedule)
     : job_(job),
       parameters_(parameters),
       folding_(folding),
       machine_(job.scenario.cluster, parameters.links),
       schedule_(schedule),
-      wiring_(schedule_.graph(), machine_,
-              folding == Folding::unfolded ? *job.scenario.cluster.nodes : 1),
-      passes_(passes_of(*job.training().grad_accum, folding)) {
-  for (RankClass& members : classes_of(job, machine_, folding)) {
-    const GpuCost& cost = cost_on(job.scenario.cluster.gpu_at(members.gpus.front()));
-    ranks_.emplace_back(*this, static_cast<int>(ranks_.size()), std::move(members), cost);
-  }
+      classes_(rank_classes(job, machine_, folding)),
+      wiring_(schedule_.graph(), machine_, classes_.back().node + 1),
+      micro_batches_(micro_batches),
+      passes_(passes_of(micro_batches, folding)),
+      exchanges_(machine_, job.layout, parameters),
+      stages_(job.layout.stages) {
+  ranks_.reserve(classes_.size());
+  for (const RankClass& members : classes_)
+    ranks_.emplace_back(*this, static_cast<int>(ranks_.size()), members, cost_on(members));
 }
 
-const GpuCost& Step::cost_on(const Gpu& gpu) {
+const GpuCost& Step::cost_on(const RankClass& members) {
+  const Gpu& gpu = job_.scenario.cluster.gpu_at(members.gpus.front());
+  const double speed = members.slow ? *job_.scenario.cluster.slow_gpu : 1;
   for (const GpuCost& cost : costs_) {
-    if (cost.timer.gpu() == gpu) return cost;
+    if (cost.timer.gpu() == gpu && cost.timer.settings().speed == speed) return cost;
   }
   const Training& training = job_.training();
   const KernelSettings settings{
@@ -80,45 +53,75 @@ const GpuCost& Step::cost_on(const Gpu& gpu) {
       .bf16 = is_bf16(*training.precision),
       .python_autograd = job_.habits.python_autograd,
       .pads_matrices = job_.habits.pads_vocabulary,
-      .ranks = job_.data_parallel_ranks()};
-  return costs_.emplace_back(KernelTimer(gpu, settings, parameters_.compute), job_.workload);
+      .ranks = job_.meeting_ranks(),
+      .speed = speed};
+  return costs_.emplace_back(KernelTimer(gpu, settings, parameters_.compute), job_.workload,
+                             exchanges_);
 }
 
-Step::Channel& Step::channel_of(Group group) {
-  for (Channel& channel : channels_) {
-    if (channel.group.size == group.size && channel.group.stride == group.stride) return channel;
+int Step::first_rank(int stage) const {
+  return static_cast<int>(std::ranges::lower_bound(classes_, stage, {}, &RankClass::stage) -
+                          classes_.begin());
+}
+
+Group Step::within_stage(int stage, Group group) const {
+  const int gpus = job_.layout.stage_gpus();
+  const int per_node = *job_.scenario.cluster.gpus_per_node;
+  if (gpus >= per_node) return group;
+  group.first = stage * gpus % per_node;
+  group.end = group.first + gpus;
+  return group;
+}
+
+Communicator& Step::communicator_of(Group group) {
+  for (auto& [known, communicator] : communicators_) {
+    if (known == group) return communicator;
   }
-  const LaneId lane =
-      schedule_.add_lane({.name = group.stride == 1 ? "NCCL" : "NCCL across groups"});
-  return channels_.emplace_back(machine_, group, parameters_.links, lane);
+  return communicators_.emplace_back(group, Communicator(machine_, group, parameters_.links))
+      .second;
 }
 
-RouteId Step::route_of(Channel& channel, int index) {
+Step::Channel& Step::channel_of(int stage, Group group) {
+  std::vector<Channel>& channels = stages_[stage].channels;
+  if (const auto known = std::ranges::find(channels, group, &Channel::group);
+      known != channels.end())
+    return *known;
+  const LaneId lane =
+      schedule_.add_lane({stages_.size() > 1 ? first_rank(stage) : no_id,
+                          group.stride == job_.layout.tensor ? "NCCL" : "NCCL across groups"});
+  return channels.emplace_back(Channel{group, &communicator_of(within_stage(stage, group)), lane});
+}
+
+RouteId Step::route_of(int stage, Channel& channel, int index) {
   if (index >= std::ssize(channel.routes)) channel.routes.resize(index + 1, no_id);
   if (channel.routes[index] != no_id) return channel.routes[index];
 
-  const CollectiveRoute& route = channel.communicator.routes()[index];
-  std::vector<Use> uses = wiring_.uses_everywhere(route.loads);
-  for (const Rank& rank : ranks_) {
-    const double taken = parameters().nccl_interference * route.sms / rank.timer().gpu().sms;
-    // Saturates, so that even two collectives at once leave compute some of the GPU.
-    uses.push_back({rank.sms(), taken / (1 + 2 * taken) / route.idle_rate.value()});
-  }
+  const CollectiveRoute& route = channel.communicator->routes()[index];
+  const std::span<const Rank> members(ranks_.begin() + first_rank(stage),
+                                      ranks_.begin() + first_rank(stage + 1));
+  std::vector<Use> uses =
+      wiring_.uses_on({members.front().members().node, members.back().members().node}, route.loads);
+  for (const Rank& rank : members)
+    uses.push_back({rank.sms(), interference(route, rank.timer().gpu(), parameters()) /
+                                    route.idle_rate.value()});
   return channel.routes[index] = schedule_.graph().add_route(uses, route.rate_limit.value());
 }
 
-TaskId Step::collective(std::size_t index, const Collective& call, double repeats) {
-  if (index < collectives_.size()) return collectives_[index];
+TaskId Step::collective(int stage, std::size_t index, const Collective& call, double repeats) {
+  std::vector<TaskId>& tasks = stages_[stage].collectives;
+  if (index < tasks.size()) return tasks[index];
 
-  Channel& channel = channel_of(call.group);
-  const CollectiveFlow flow = channel.communicator.flow(call.op, call.bytes / call.calls);
-  const Cause cause = channel.communicator.routes()[flow.route].cause;
-  traffic_[cause] += call.bytes * sent_share(call) * repeats;
-  return collectives_.emplace_back(schedule_.add({.lane = channel.lane,
-                                                  .route = route_of(channel, flow.route),
-                                                  .delay = flow.latency * call.calls,
-                                                  .amount = flow.amount.value() * call.calls},
-                                                 {name_of(call.op), cause, repeats}));
+  const Layout& layout = job_.layout;
+  const int apart = call.of_experts ? layout.expert * layout.expert_tensor : layout.tensor;
+  Channel& channel = channel_of(stage, {call.group.size, call.group.stride * apart});
+  const CollectiveFlow flow = channel.communicator->flow(call.op, call.bytes / call.calls);
+  const Cause cause = channel.communicator->routes()[flow.route].cause;
+  if (stage == 0) traffic_[cause] += call.bytes * sent_share(call.op, call.group.size) * repeats;
+  return tasks.emplace_back(schedule_.add({.lane = channel.lane,
+                                           .route = route_of(stage, channel, flow.route),
+                                           .delay = flow.latency * call.calls,
+                                           .amount = flow.amount.value() * call.calls},
+                                          {name_of(call.op), cause, repeats}));
 }
 
 }  // namespace stepsim::sim

@@ -12,22 +12,6 @@
 namespace stepsim::sim {
 namespace {
 
-ByCause<Seconds> critical_path(const Schedule& schedule, const Timeline& timeline) {
-  ByCause<Seconds> breakdown;
-  for (TaskId task = timeline.last; task != no_id; task = timeline.tasks[task].waited_for) {
-    const TaskRun& run = timeline.tasks[task];
-    const Meaning& meaning = schedule.meaning(task);
-    const Seconds duration = run.end - run.start;
-    const bool after_launches =
-        run.waited_for != no_id && schedule.meaning(run.waited_for).cause == Cause::launch;
-    const Seconds hidden =
-        after_launches ? std::clamp(meaning.hidden, Seconds{}, duration) : Seconds{};
-    breakdown[meaning.cause] += (duration - hidden) * meaning.repeats;
-    breakdown[Cause::launch] += hidden * meaning.repeats;
-  }
-  return breakdown;
-}
-
 FlopsPerSecond peak_rate(const Gpu& gpu, Precision precision) {
   if (precision == Precision::fp32) return gpu.fp32;
   return std::max(gpu.fp32, precision == Precision::tf32 ? gpu.tf32 : gpu.fp16);
@@ -70,26 +54,27 @@ void add_throughput(Result& result, const Job& job) {
 
 std::string name_of(const Step& step, const LaneMeaning& lane) {
   if (lane.rank == no_id) return "all ranks";
-  const std::vector<int>& gpus = step.ranks()[lane.rank].members().gpus;
-  return fmt::format("GPU {}", fmt::join(gpus, ", "));
+  const RankClass& members = step.ranks()[lane.rank].members();
+  const std::string stage =
+      step.job().layout.stages > 1 ? fmt::format("stage {}, ", members.stage) : "";
+  return fmt::format("{}GPU {}", stage, fmt::join(members.gpus, ", "));
 }
 
 }  // namespace
 
-Result summarize(const Step& step, const Timeline& timeline) {
+Result summarize(const Step& step, const Timeline& timeline, const Tally& tally) {
   const Job& job = step.job();
   Result result{.scenario = job.scenario,
                 .memory = memory_use(step, timeline),
                 .model = job.workload.size,
-                .breakdown = critical_path(step.schedule(), timeline),
-                .traffic = step.traffic(),
+                .breakdown = tally.breakdown,
+                .traffic = tally.traffic,
+                .gpu_busy = tally.gpu_busy,
                 .notes = job.notes};
   const auto& parts = result.breakdown.values;
   result.step_time = std::accumulate(parts.begin(), parts.end(), Seconds{});
   result.step_time_range = {result.step_time, result.step_time};
   result.bottleneck = static_cast<Cause>(std::ranges::max_element(parts) - parts.begin());
-  for (const Rank& rank : step.ranks())
-    result.gpu_busy = std::max(result.gpu_busy, rank.gpu_busy());
   result.fits_gpu = result.memory.device <= result.memory.capacity;
   result.fits_host = result.memory.host <= job.scenario.cluster.ram.value_or(result.memory.host);
   add_throughput(result, job);

@@ -12,9 +12,10 @@ Wiring::Wiring(TaskGraph& graph, const topology::Machine& machine, int nodes)
   }
 }
 
-std::vector<Use> Wiring::uses_everywhere(std::span<const topology::Load> loads) const {
+std::vector<Use> Wiring::uses_on(Range<int> nodes, std::span<const topology::Load> loads) const {
   std::vector<Use> uses;
-  for (const ResourceId first : first_resource_) {
+  for (int node = nodes.low; node <= nodes.high; ++node) {
+    const ResourceId first = first_resource_[node];
     for (const topology::Load& load : loads) uses.push_back({first + 1 + load.link, load.weight});
   }
   return uses;

@@ -4,15 +4,10 @@
 #include <vector>
 
 #include "sim/engine/task_graph.hpp"
+#include "sim/step/rank_classes.hpp"
 #include "topology/machine.hpp"
 
 namespace stepsim::sim {
-
-/// The GPUs of one node that one simulated rank stands for.
-struct RankClass {
-  int node = 0;
-  std::vector<int> gpus;
-};
 
 /// The links and CPU cores of the simulated nodes, as the engine's shared resources.
 class Wiring {
@@ -27,8 +22,9 @@ class Wiring {
     return uses;
   }
 
-  /// The same loads on every node.
-  [[nodiscard]] std::vector<Use> uses_everywhere(std::span<const topology::Load> loads) const;
+  /// The same loads on each of these nodes.
+  [[nodiscard]] std::vector<Use> uses_on(Range<int> nodes,
+                                         std::span<const topology::Load> loads) const;
 
   [[nodiscard]] ResourceId cores(int node) const { return first_resource_[node]; }
 

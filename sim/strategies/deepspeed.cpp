@@ -60,8 +60,8 @@ void ZeroPartition::update() {
   rank_.elementwise(gradients_ + Bytes{16 * update_.elements},
                     2 * std::max(1.0, tensors / shards_));
   rank_.python(tensors * rank_.parameters().optimizer_launch);
-  rank_.block(
-      rank_.collective({{rank_.job().gpus()}, CollectiveOp::all_reduce, Bytes{8}}, rank_.record()));
+  rank_.block(rank_.collective(
+      {{rank_.job().layout.replicas()}, CollectiveOp::all_reduce, Bytes{8}}, rank_.record()));
   if (offloaded()) {
     update_offloaded();
   } else {

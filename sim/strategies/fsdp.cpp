@@ -9,6 +9,7 @@
 #include "core/reversed.hpp"
 #include "sim/strategies/autograd.hpp"
 #include "sim/strategies/optimizer.hpp"
+#include "sim/strategies/sharding.hpp"
 #include "sim/strategies/strategies.hpp"
 
 namespace stepsim::sim {
@@ -21,7 +22,8 @@ class Fsdp {
         job_(rank.job()),
         training_(job_.training()),
         model_(rank.model().total()),
-        shards_(training_.strategy == Strategy::hsdp ? *training_.shard_group : job_.gpus()),
+        sharding_(rank, training_.strategy == Strategy::hsdp ? *training_.shard_group
+                                                             : job_.layout.replicas()),
         second_version_(training_.fsdp_version == 2),
         reshards_(training_.strategy != Strategy::fsdp_grad_op),
         overlaps_(*training_.overlap_comm),
@@ -39,9 +41,9 @@ class Fsdp {
   }
 
   void run() {
-    Update update = update_of(job_, model_, shards_);
+    Update update = update_of(job_, model_, shards_of(model_));
     update.master_weights = false;  // The shards are the fp32 weights.
-    update.tensors = model_.trainable_tensors / (second_version_ ? 1 : shards_);
+    update.tensors = model_.trainable_tensors / (second_version_ ? 1 : shards_of(model_));
     hold_memory(update);
 
     for (const Pass& pass : rank_.step().passes()) {
@@ -67,11 +69,12 @@ class Fsdp {
     return layer->layer->role == workload::LayerRole::block && (reshards_ || overlaps_);
   }
 
+  [[nodiscard]] double shards_of(const Cost& cost) const { return sharding_.shards_of(cost); }
   [[nodiscard]] Bytes weight_shard(const Cost& cost) const {
-    return (cost.stored + (widening_ - 1) * cost.gradients) / shards_;
+    return (cost.stored + (widening_ - 1) * cost.gradients) / shards_of(cost);
   }
   [[nodiscard]] Bytes gradient_shard(const Cost& cost) const {
-    return widening_ * cost.gradients / shards_;
+    return widening_ * cost.gradients / shards_of(cost);
   }
 
   /// FSDP 2 sums the passes that it does not reduce in the type of the reduction.
@@ -82,7 +85,7 @@ class Fsdp {
 
   void hold_memory(const Update& update) {
     const Bytes weights =
-        weight_shard(model_) + (job_.model_copies() - 1) * model_.stored / shards_;
+        weight_shard(model_) + (job_.model_copies() - 1) * model_.stored / shards_of(model_);
     if (offloaded_) {
       rank_.holdings.host += weights + gradient_shard(model_) + state_of(job_, update);
     } else {
@@ -107,8 +110,8 @@ class Fsdp {
     TaskId ready = rank_.record();
     rank_.allocate(unit.stored);
     if (offloaded_) ready = rank_.copy(Copy::from_host, weight_shard(unit), ready);
-    if (widening_ > 1) rank_.elementwise(3 * unit.gradients / shards_);
-    return rank_.collective({{shards_}, CollectiveOp::all_gather, unit.stored}, ready);
+    if (widening_ > 1) rank_.elementwise(3 * unit.gradients / shards_of(unit));
+    return sharding_.gather(unit, unit.stored, 1, ready);
   }
 
   void await(const Cost& unit, TaskId gathered) {
@@ -176,13 +179,11 @@ class Fsdp {
     const bool accumulates = !pass.first && !skips_sync_;
     // Into one flat buffer; FSDP 1 then divides it. Afterwards the shard is cast and added.
     rank_.elementwise(unit.gradients + bytes * (second_version_ ? 1 : 3), 2);
-    rank_.elementwise(bytes / shards_ + gradient_shard(unit) * (accumulates ? 4 : 1), 2);
+    rank_.elementwise(bytes / shards_of(unit) + gradient_shard(unit) * (accumulates ? 4 : 1), 2);
     rank_.launch(Run::memory(-whole_gradients(unit), bytes));
     if (!accumulates && !offloaded_) rank_.allocate(gradient_shard(unit));
 
-    reduced_ = rank_.collective({{shards_}, CollectiveOp::reduce_scatter, bytes}, rank_.record());
-    const Group replicas{job_.gpus() / shards_, shards_};
-    reduced_ = rank_.collective({replicas, CollectiveOp::all_reduce, bytes / shards_}, reduced_);
+    reduced_ = sharding_.reduce(unit, bytes, 1, rank_.record());
     if (offloaded_) reduced_ = rank_.copy(Copy::to_host, gradient_shard(unit), reduced_);
     if (!overlaps_) rank_.wait(reduced_);
   }
@@ -191,7 +192,7 @@ class Fsdp {
   const Job& job_;
   const Training& training_;
   const Cost& model_;
-  int shards_;
+  Sharding sharding_;
   bool second_version_;
   bool reshards_;
   bool overlaps_;

@@ -40,7 +40,7 @@ Method method_of(const Job& job, const Update& update) {
 
 }  // namespace
 
-Update update_of(const Job& job, const Cost& cost, int shards) {
+Update update_of(const Job& job, const Cost& cost, double shards) {
   const bool master = job.has_master_weights();
   return {
       .optimizer = *job.training().optimizer,

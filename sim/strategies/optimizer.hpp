@@ -17,7 +17,7 @@ struct Update {
 };
 
 /// The update of all of `cost`'s trainable weights, split among `shards` ranks.
-[[nodiscard]] Update update_of(const Job& job, const Cost& cost, int shards = 1);
+[[nodiscard]] Update update_of(const Job& job, const Cost& cost, double shards = 1);
 
 /// Moments and master weights, kept between steps.
 [[nodiscard]] Bytes state_of(const Job& job, const Update& update);

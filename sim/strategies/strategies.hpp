@@ -20,6 +20,9 @@ void run_zero3(Rank& rank);
 /// FSDP 1 and 2, with full, gradient-only and hybrid sharding.
 void run_fsdp(Rank& rank);
 
+/// 1F1B, interleaved and GPipe pipelines of such replicas.
+void run_pipeline(Step& step);
+
 /// nn.DataParallel: one process with a thread for each GPU.
 void run_data_parallel(Step& step);
 

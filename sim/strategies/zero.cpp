@@ -27,7 +27,7 @@ class Zero {
         sharded_(training_.strategy != Strategy::zero0),
         frees_gradients_(job_.shards_gradients()),
         overlaps_(sharded_ && training_.overlap_comm == true),
-        shards_(sharded_ ? training_.shard_group.value_or(job_.gpus()) : 1),
+        shards_(sharded_ ? training_.shard_group.value_or(job_.layout.replicas()) : 1),
         bucket_elements_(training_.bucket_size->value() / job_.reduce_bytes()),
         partition_(rank, shards_, model_.trainable) {}
 
@@ -89,8 +89,8 @@ class Zero {
     rank_.elementwise(2 * bucket.gradients + 2 * bytes + 2 * bucket.gradients / shards_, 3);
     rank_.use_briefly(std::min(bytes, *training_.bucket_size));
     const double calls = calls_for(bytes, *training_.bucket_size, bucket.trainable_tensors);
-    in_flight_ =
-        rank_.collective({{job_.gpus()}, CollectiveOp::all_reduce, bytes, calls}, rank_.record());
+    in_flight_ = rank_.collective(
+        {{job_.layout.replicas()}, CollectiveOp::all_reduce, bytes, calls}, rank_.record());
     if (frees_gradients_ || (sharded_ && pass.last)) {
       in_flight_ =
           partition_.store(bucket.gradients, pass, frees_gradients_ && !pass.first, in_flight_);

@@ -26,7 +26,7 @@ class Zero3 {
         job_(rank.job()),
         training_(job_.training()),
         model_(rank.model().total()),
-        ranks_(job_.gpus()),
+        ranks_(job_.layout.replicas()),
         neighbours_(training_.shard_group.value_or(ranks_)),
         overlaps_(*training_.overlap_comm),
         slicing_(ranks_ * rank.parameters().zero3_slice_hook),

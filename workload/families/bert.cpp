@@ -29,19 +29,27 @@ Tensor embeddings(Tape& tape, const Config& config, const Bert& model, int layer
   const Embedding types{"token_type_embeddings", config.size("type_vocab_size", 2), model.width};
   const Embedding places{"position_embeddings", config.size("max_position_embeddings", 512),
                          model.width};
-  Tensor x = as_model_input(tape, embedding(tape, words, tokens));
+  Tensor x = as_model_input(tape, word_embedding(tape, words, tokens));
   x = add(tape, x, embedding(tape, types, tokens));
-  x = add(tape, x, embedding(tape, places, tape.recipe().seq_len));
+  x = add(tape, x, embedding(tape, places, tape.recipe().positions()));
   return dropout(tape, norm(tape, Norm::layer, "LayerNorm", x), model.dropout);
+}
+
+Tensor self_attention(Tape& tape, const Bert& model, const Tensor& x) {
+  if (tape.fusion().projections) {
+    const Linear fused{"attention.self.qkv", 3 * model.width, true, "query key value"};
+    return attend(tape, model.attention, linear(tape, fused, x));
+  }
+  const Tensor query = linear(tape, {"attention.self.query", model.width, true}, x);
+  const Tensor key = linear(tape, {"attention.self.key", model.width, true}, x);
+  const Tensor value = linear(tape, {"attention.self.value", model.width, true}, x);
+  return attend(tape, model.attention, query, key, value);
 }
 
 Tensor block(Tape& tape, const Bert& model, Tensor x) {
   tape.call_modules(5);
-  const Tensor query = linear(tape, {"attention.self.query", model.width, true}, x);
-  const Tensor key = linear(tape, {"attention.self.key", model.width, true}, x);
-  const Tensor value = linear(tape, {"attention.self.value", model.width, true}, x);
-  Tensor y = linear(tape, {"attention.output.dense", model.width, true},
-                    attend(tape, model.attention, query, key, value));
+  Tensor y = closing_linear(tape, {"attention.output.dense", model.width, true},
+                            self_attention(tape, model, x));
   x = norm(tape, Norm::layer, "LayerNorm", dropout_add(tape, y, model.dropout, x));
   y = mlp(tape, {"intermediate.dense", model.mlp_width, true}, model.activation,
           {"output.dense", model.width, true}, x);

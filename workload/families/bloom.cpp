@@ -28,7 +28,7 @@ void trace_bloom(Tape& tape, const Config& config) {
     Tensor normed = norm(tape, Norm::layer, "input_layernorm", hidden);
     Tensor y =
         linear(tape, {"self_attention.query_key_value", 3 * width, true, query_key_value}, normed);
-    y = linear(tape, {"self_attention.dense", width, true}, attend(tape, attention, y));
+    y = closing_linear(tape, {"self_attention.dense", width, true}, attend(tape, attention, y));
     hidden = dropout_add(tape, y, hidden_dropout, normed_residual ? normed : hidden);
     normed = norm(tape, Norm::layer, "post_attention_layernorm", hidden);
     y = mlp(tape, {"mlp.dense_h_to_4h", 4 * width, true}, Activation::bloom_gelu,

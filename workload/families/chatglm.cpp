@@ -22,7 +22,7 @@ void trace_first(Tape& tape, const Config& config, double width, int layers, dou
     Tensor normed = norm(tape, Norm::layer, "input_layernorm", hidden);
     Tensor y =
         linear(tape, {"attention.query_key_value", 3 * width, true, query_key_value}, normed);
-    y = linear(tape, {"attention.dense", width, true}, attend(tape, attention, y));
+    y = closing_linear(tape, {"attention.dense", width, true}, attend(tape, attention, y));
     normed = norm(tape, Norm::layer, "post_attention_layernorm", add(tape, scale(tape, normed), y));
     y = mlp(tape, {"mlp.dense_h_to_4h", mlp_width, true}, Activation::gelu,
             {"mlp.dense_4h_to_h", width, true}, normed);
@@ -54,19 +54,18 @@ void trace_later(Tape& tape, const Config& config, double width, int layers, dou
 
   Tensor x = tape.layer("embedding", LayerRole::stem, {}, [&](const Tensor&) {
     const Tensor tokens = embed_tokens(tape, "word_embeddings", decoder, groups * head_size);
-    rotary_table(tape, tape.recipe().seq_len, head_size / 2);
+    rotary_table(tape, tape.recipe().positions(), head_size / 2);
     return tokens;
   });
   x = tape.blocks("block", layers, x, [&](Tensor hidden) {
     Tensor y =
         attend(tape, attention, linear(tape, fused, norm(tape, kind, "input_layernorm", hidden)));
-    hidden = dropout_add(tape, linear(tape, {"self_attention.dense", width, bias}, y),
+    hidden = dropout_add(tape, closing_linear(tape, {"self_attention.dense", width, bias}, y),
                          hidden_dropout, hidden);
     y = norm(tape, kind, "post_attention_layernorm", hidden);
-    y = linear(tape, {"mlp.dense_h_to_4h", 2 * mlp_width, bias, "gate_proj up_proj"}, y);
-    const auto parts = split(tape, y, {mlp_width, mlp_width});
-    y = linear(tape, {"mlp.dense_4h_to_h", width, bias},
-               activate_gated(tape, Activation::silu, parts[0], parts[1]));
+    y = gated_pair(tape, {"mlp.dense_h_to_4h", 2 * mlp_width, bias, gate_and_up}, Activation::silu,
+                   y);
+    y = closing_linear(tape, {"mlp.dense_4h_to_h", width, bias}, y);
     return dropout_add(tape, y, hidden_dropout, hidden);
   });
   tape.layer("head", LayerRole::head, x, [&](const Tensor& y) {

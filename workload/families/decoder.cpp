@@ -10,7 +10,7 @@ namespace {
 void positions_and_mask(Tape& tape) {
   const Recipe& recipe = tape.recipe();
   if (tape.fusion().pointwise) return;
-  const double length = recipe.seq_len;
+  const double length = recipe.positions();
   tape.run({.name = "arange", .count = recipe.fused_attention ? 10.0 : 19.0}, {},
            {length, 1, DType::int64});
   if (!recipe.fused_attention)
@@ -29,7 +29,7 @@ Decoder with_ends(const Config& config, Decoder decoder) {
 }
 
 double token_batch(Tape& tape) {
-  const double tokens = static_cast<double>(tape.recipe().batch) * tape.recipe().seq_len;
+  const double tokens = tape.recipe().batch * tape.recipe().positions();
   tape.workload().input += Bytes{3 * tokens * bytes_of(DType::int64)};
   return tokens;
 }
@@ -40,8 +40,8 @@ Tensor embed_tokens(Tape& tape, std::string_view name, const Decoder& decoder,
   prefix_encoder(tape, decoder.layers, key_value_width);
   positions_and_mask(tape);
   const bool lent = decoder.tied && decoder.head == Head::language_model;
-  return as_model_input(
-      tape, embedding(tape, {name, decoder.vocabulary, decoder.width, lent}, token_batch(tape)));
+  return as_model_input(tape, word_embedding(tape, {name, decoder.vocabulary, decoder.width, lent},
+                                             token_batch(tape)));
 }
 
 Tensor decoder_head(Tape& tape, const Decoder& decoder, const Tensor& x) {

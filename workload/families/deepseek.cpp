@@ -18,27 +18,31 @@ struct LatentAttention {
   bool bias;
 };
 
+/// The narrow projections are whole on each GPU.
+Tensor compress(Tape& tape, std::string_view name, double width, bool bias, const Tensor& x) {
+  return linear(tape, {.name = name, .width = width, .bias = bias, .cut = Cut::nowhere}, x);
+}
+
 Tensor project_queries(Tape& tape, const LatentAttention& latent, const Tensor& x) {
   const double width = latent.heads * (latent.plain_size + latent.rotary_size);
   if (latent.query_rank == 0) return linear(tape, {"self_attn.q_proj", width}, x);
-  const Tensor narrow = linear(tape, {"self_attn.q_a_proj", latent.query_rank, latent.bias}, x);
+  const Tensor narrow = compress(tape, "self_attn.q_a_proj", latent.query_rank, latent.bias, x);
   return linear(tape, {"self_attn.q_b_proj", width, false, "q_proj"},
                 norm(tape, Norm::rms, "q_a_layernorm", narrow));
 }
 
 Tensor self_attention(Tape& tape, const LatentAttention& latent, const Tensor& x) {
-  const double heads = latent.heads;
+  const double heads = latent.heads / tape.parts();
   const double key_size = latent.plain_size + latent.rotary_size;
-  const double positions = tape.recipe().seq_len;
+  const double positions = tape.recipe().positions();
   const auto queries = split(tape, project_queries(tape, latent, x).reshaped(key_size),
                              {latent.plain_size, latent.rotary_size});
 
-  const Linear compress{"self_attn.kv_a_proj_with_mqa", latent.key_value_rank + latent.rotary_size,
-                        latent.bias};
-  const auto narrow =
-      split(tape, linear(tape, compress, x), {latent.key_value_rank, latent.rotary_size});
-  const Linear expand{"self_attn.kv_b_proj", heads * (latent.plain_size + latent.value_size), false,
-                      "k_proj v_proj"};
+  const Tensor both = compress(tape, "self_attn.kv_a_proj_with_mqa",
+                               latent.key_value_rank + latent.rotary_size, latent.bias, x);
+  const auto narrow = split(tape, both, {latent.key_value_rank, latent.rotary_size});
+  const Linear expand{"self_attn.kv_b_proj", latent.heads * (latent.plain_size + latent.value_size),
+                      false, "k_proj v_proj"};
   const Tensor wide = linear(tape, expand, norm(tape, Norm::rms, "kv_a_layernorm", narrow[0]));
   const auto keys_values =
       split(tape, wide, {heads * latent.plain_size, heads * latent.value_size});
@@ -47,10 +51,12 @@ Tensor self_attention(Tape& tape, const LatentAttention& latent, const Tensor& x
       concatenate(tape, queries[0], rotate(tape, queries[1], positions)).reshaped(heads * key_size);
   // All heads share one rotated key.
   const Tensor key = concatenate(tape, keys_values[0], rotate(tape, narrow[1], positions), query);
-  const Attention attention{
-      .heads = heads, .key_value_heads = heads, .causal = true, .dropout = latent.dropout};
-  return linear(tape, {"self_attn.o_proj", x.width, latent.bias},
-                attend(tape, attention, query, key, keys_values[1]));
+  const Attention attention{.heads = latent.heads,
+                            .key_value_heads = latent.heads,
+                            .causal = true,
+                            .dropout = latent.dropout};
+  return closing_linear(tape, {"self_attn.o_proj", x.width, latent.bias},
+                        attend(tape, attention, query, key, keys_values[1]));
 }
 
 Experts read_experts(const Config& config) {
@@ -86,7 +92,7 @@ void trace_deepseek_v3(Tape& tape, const Config& config) {
   Tensor x = tape.layer("embedding", LayerRole::stem, {}, [&](const Tensor&) {
     const double mean_size = (latent.plain_size + latent.rotary_size + latent.value_size) / 2;
     const Tensor tokens = embed_tokens(tape, "embed_tokens", decoder, latent.heads * mean_size);
-    rotary_table(tape, tape.recipe().seq_len, latent.rotary_size);
+    rotary_table(tape, tape.recipe().positions(), latent.rotary_size);
     return tokens;
   });
   for (const bool dense : {true, false}) {

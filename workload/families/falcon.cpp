@@ -28,7 +28,7 @@ void trace_falcon(Tape& tape, const Config& config) {
 
   Tensor x = tape.layer("embedding", LayerRole::stem, {}, [&](const Tensor&) {
     const Tensor tokens = embed_tokens(tape, "word_embeddings", decoder, key_width);
-    rotary_table(tape, tape.recipe().seq_len, width / heads);
+    rotary_table(tape, tape.recipe().positions(), width / heads);
     return tokens;
   });
   x = tape.blocks("decoder layer", layers, x, [&](const Tensor& hidden) {
@@ -36,7 +36,7 @@ void trace_falcon(Tape& tape, const Config& config) {
     Tensor y = linear(
         tape, {"self_attention.query_key_value", width + 2 * key_width, bias, query_key_value},
         normed);
-    y = linear(tape, {"self_attention.dense", width, bias}, attend(tape, attention, y));
+    y = closing_linear(tape, {"self_attention.dense", width, bias}, attend(tape, attention, y));
     const Tensor sum = dropout_add(tape, y, parallel ? 0 : attention.dropout, hidden);
     if (two_norms) normed = norm(tape, Norm::layer, "ln_mlp", parallel ? hidden : sum);
     y = mlp(tape, {"mlp.dense_h_to_4h", mlp_width, bias}, activation,

@@ -25,15 +25,15 @@ void trace_gpt2(Tape& tape, const Config& config) {
 
   Tensor x = tape.layer("embedding", LayerRole::stem, {}, [&](const Tensor&) {
     const Tensor tokens = embed_tokens(tape, "wte", decoder, width);
-    const Tensor places = embedding(tape, {"wpe", positions, width}, tape.recipe().seq_len);
+    const Tensor places = embedding(tape, {"wpe", positions, width}, tape.recipe().positions());
     return dropout(tape, add(tape, tokens, places), config.share("embd_pdrop", 0.1));
   });
   x = tape.blocks("block", layers, x, [&](Tensor hidden) {
     tape.call_modules(2);
     Tensor y = norm(tape, Norm::layer, "ln_1", hidden);
     y = attend(tape, attention, linear(tape, {"attn.c_attn", 3 * width, true, query_key_value}, y));
-    hidden =
-        dropout_add(tape, linear(tape, {"attn.c_proj", width, true}, y), residual_dropout, hidden);
+    hidden = dropout_add(tape, closing_linear(tape, {"attn.c_proj", width, true}, y),
+                         residual_dropout, hidden);
     y = norm(tape, Norm::layer, "ln_2", hidden);
     y = mlp(tape, {"mlp.c_fc", mlp_width, true}, activation, {"mlp.c_proj", width, true}, y);
     return dropout_add(tape, y, residual_dropout, hidden);

@@ -22,7 +22,7 @@ void trace_gpt_neox(Tape& tape, const Config& config) {
 
   Tensor x = tape.layer("embedding", LayerRole::stem, {}, [&](const Tensor&) {
     const Tensor tokens = embed_tokens(tape, "embed_in", decoder, width);
-    rotary_table(tape, tape.recipe().seq_len, attention.rotary_share * width / heads);
+    rotary_table(tape, tape.recipe().positions(), attention.rotary_share * width / heads);
     return dropout(tape, tokens, hidden_dropout);
   });
   x = tape.blocks("layer", layers, x, [&](const Tensor& hidden) {
@@ -30,7 +30,7 @@ void trace_gpt_neox(Tape& tape, const Config& config) {
     Tensor y = norm(tape, Norm::layer, "input_layernorm", hidden);
     y = attend(tape, attention,
                linear(tape, {"attention.query_key_value", 3 * width, bias, query_key_value}, y));
-    const Tensor sum = dropout_add(tape, linear(tape, {"attention.dense", width, bias}, y),
+    const Tensor sum = dropout_add(tape, closing_linear(tape, {"attention.dense", width, bias}, y),
                                    hidden_dropout, hidden);
     y = norm(tape, Norm::layer, "post_attention_layernorm", parallel ? hidden : sum);
     y = mlp(tape, {"mlp.dense_h_to_4h", mlp_width, true}, activation,

@@ -23,11 +23,11 @@ Tensor self_attention(Tape& tape, const Llama& model, double window, const Tenso
   const auto project = [&](std::string_view name, double width, std::string_view norm_name) {
     const Tensor y = linear(tape, {name, width, bias}, x);
     if (!model.query_key_norms || norm_name.empty()) return y;
-    return norm(tape, model.norm, norm_name, y.reshaped(model.head_size)).reshaped(width);
+    return norm(tape, model.norm, norm_name, y.reshaped(model.head_size)).reshaped(y.width);
   };
 
   Tensor context;
-  if (model.fused_query_key_value) {
+  if (model.fused_query_key_value || (tape.fusion().projections && !model.query_key_norms)) {
     const Linear fused{"self_attn.qkv_proj", query_width + 2 * key_width, bias, query_key_value};
     context = attend(tape, attention, linear(tape, fused, x));
   } else {
@@ -35,7 +35,7 @@ Tensor self_attention(Tape& tape, const Llama& model, double window, const Tenso
     const Tensor key = project("self_attn.k_proj", key_width, "k_norm");
     context = attend(tape, attention, query, key, project("self_attn.v_proj", key_width, {}));
   }
-  return linear(tape, {"self_attn.o_proj", x.width, model.output_bias}, context);
+  return closing_linear(tape, {"self_attn.o_proj", x.width, model.output_bias}, context);
 }
 
 Tensor feed_forward(Tape& tape, const Llama& model, bool sparse, const Tensor& x) {
@@ -43,11 +43,9 @@ Tensor feed_forward(Tape& tape, const Llama& model, bool sparse, const Tensor& x
   if (!model.fused_gate_up)
     return gated_mlp(tape, model.mlp_width, model.activation, model.mlp_bias, x);
   tape.call_modules(1);
-  const Tensor both =
-      linear(tape, {"mlp.gate_up_proj", 2 * model.mlp_width, false, "gate_proj up_proj"}, x);
-  const auto parts = split(tape, both, {model.mlp_width, model.mlp_width});
-  return linear(tape, {"mlp.down_proj", x.width},
-                activate_gated(tape, model.activation, parts[0], parts[1]));
+  const Linear both{"mlp.gate_up_proj", 2 * model.mlp_width, false, gate_and_up};
+  return closing_linear(tape, {"mlp.down_proj", x.width},
+                        gated_pair(tape, both, model.activation, x));
 }
 
 Tensor block(Tape& tape, const Llama& model, double window, bool sparse, Tensor x) {
@@ -88,7 +86,7 @@ void trace_llama(Tape& tape, const Llama& model, const Tensor& image_features) {
     Tensor y = embed_tokens(tape, "embed_tokens", decoder, model.key_value_heads * model.head_size);
     if (model.scaled_embedding) y = scale(tape, y);
     if (features.exists()) y = scatter_images(tape, y, features);
-    rotary_table(tape, tape.recipe().seq_len, model.head_size * model.rotary_share);
+    rotary_table(tape, tape.recipe().positions(), model.head_size * model.rotary_share);
     return y;
   });
 

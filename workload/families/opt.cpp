@@ -39,8 +39,8 @@ void trace_opt(Tape& tape, const Config& config) {
       const Tensor query = scale(tape, linear(tape, {"self_attn.q_proj", width, bias}, y));
       const Tensor key = linear(tape, {"self_attn.k_proj", width, bias}, y);
       const Tensor value = linear(tape, {"self_attn.v_proj", width, bias}, y);
-      return linear(tape, {"self_attn.out_proj", width, bias},
-                    attend(tape, attention, query, key, value));
+      return closing_linear(tape, {"self_attn.out_proj", width, bias},
+                            attend(tape, attention, query, key, value));
     });
     return residual("final_layer_norm", hidden, [&](const Tensor& y) {
       return mlp(tape, {"fc1", mlp_width, bias}, activation, {"fc2", width, bias}, y);

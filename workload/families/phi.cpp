@@ -25,7 +25,7 @@ void trace_phi(Tape& tape, const Config& config) {
 
   Tensor x = tape.layer("embedding", LayerRole::stem, {}, [&](const Tensor&) {
     const Tensor tokens = embed_tokens(tape, "embed_tokens", model.decoder, key_width);
-    rotary_table(tape, tape.recipe().seq_len, attention.rotary_share * model.head_size);
+    rotary_table(tape, tape.recipe().positions(), attention.rotary_share * model.head_size);
     return dropout(tape, tokens, config.share("embd_pdrop", 0));
   });
   x = tape.blocks("decoder layer", model.decoder.layers, x, [&](const Tensor& hidden) {
@@ -37,8 +37,8 @@ void trace_phi(Tape& tape, const Config& config) {
         by_head("k_layernorm", linear(tape, {"self_attn.k_proj", key_width, true}, y));
     const Tensor value = linear(tape, {"self_attn.v_proj", key_width, true}, y);
     const Tensor context = attend(tape, attention, query, key, value);
-    const Tensor attended =
-        dropout(tape, linear(tape, {"self_attn.dense", width, true}, context), residual_dropout);
+    const Tensor attended = dropout(
+        tape, closing_linear(tape, {"self_attn.dense", width, true}, context), residual_dropout);
     const Tensor fed = mlp(tape, {"mlp.fc1", model.mlp_width, true}, model.activation,
                            {"mlp.fc2", width, true}, y);
     return add(tape, dropout_add(tape, fed, residual_dropout, attended), hidden);

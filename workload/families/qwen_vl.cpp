@@ -40,7 +40,8 @@ Llama read_language_model(const Config& config) {
 Tensor block(Tape& tape, const Tower& tower, const Attention& attention, Tensor x) {
   Tensor y = linear(tape, {"attn.qkv", 3 * tower.width, true, query_key_value},
                     norm(tape, tower.norm, "norm1", x));
-  x = add(tape, x, linear(tape, {"attn.proj", tower.width, true}, attend(tape, attention, y)));
+  x = add(tape, x,
+          closing_linear(tape, {"attn.proj", tower.width, true}, attend(tape, attention, y)));
   y = norm(tape, tower.norm, "norm2", x);
   y = tower.gated ? gated_mlp(tape, tower.mlp_width, tower.activation, true, y)
                   : mlp(tape, {"mlp.fc1", tower.mlp_width, true}, tower.activation,

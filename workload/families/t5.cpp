@@ -48,9 +48,9 @@ Tensor attention_sublayer(Tape& tape, const T5& model, const Attention& attentio
   const Tensor query = linear(tape, {"q", model.inner_width}, y);
   const Tensor key = linear(tape, {"k", model.inner_width}, memory.exists() ? memory : y);
   const Tensor value = linear(tape, {"v", model.inner_width}, memory.exists() ? memory : y);
-  return dropout_add(tape,
-                     linear(tape, {"o", model.width}, attend(tape, attention, query, key, value)),
-                     model.dropout, x);
+  return dropout_add(
+      tape, closing_linear(tape, {"o", model.width}, attend(tape, attention, query, key, value)),
+      model.dropout, x);
 }
 
 Tensor feed_forward(Tape& tape, const T5& model, const Tensor& x) {
@@ -60,7 +60,8 @@ Tensor feed_forward(Tape& tape, const T5& model, const Tensor& x) {
   inner = model.gated ? activate_gated(tape, model.activation, inner,
                                        linear(tape, {"wi_1", model.mlp_width}, y))
                       : activate(tape, model.activation, inner);
-  return dropout_add(tape, linear(tape, {"wo", model.width}, dropout(tape, inner, model.dropout)),
+  return dropout_add(tape,
+                     closing_linear(tape, {"wo", model.width}, dropout(tape, inner, model.dropout)),
                      model.dropout, x);
 }
 
@@ -78,7 +79,8 @@ Tensor stack(Tape& tape, const T5& model, int layers, Tensor x, const Tensor& me
     x = tape.blocks(
         decodes ? "decoder block" : "encoder block", first ? 1 : layers - 1, x, [&](Tensor hidden) {
           if (first) {
-            bias = embedding(tape, {"relative_attention_bias", model.buckets, model.heads},
+            bias = embedding(tape,
+                             {"relative_attention_bias", model.buckets, model.heads / tape.parts()},
                              length * length);
             tape.lend(bias);
           }
@@ -114,7 +116,7 @@ void trace_t5(Tape& tape, const Config& config) {
 
   Tensor x = tape.layer("embedding", LayerRole::stem, {}, [&](const Tensor&) {
     const Tensor tokens =
-        embedding(tape, {"shared", ends.vocabulary, model.width, decodes}, token_batch(tape));
+        word_embedding(tape, {"shared", ends.vocabulary, model.width, decodes}, token_batch(tape));
     return dropout(tape, as_model_input(tape, tokens), model.dropout);
   });
   x = stack(tape, model, layers, x, {});
@@ -128,7 +130,8 @@ void trace_t5(Tape& tape, const Config& config) {
       prefix_encoder(tape, decoder_layers, model.inner_width);
       const Embedding shared{
           .name = "embed_tokens", .entries = ends.vocabulary, .width = model.width, .tied = true};
-      return dropout(tape, as_model_input(tape, embedding(tape, shared, recipe.batch * target_len)),
+      return dropout(tape,
+                     as_model_input(tape, word_embedding(tape, shared, recipe.batch * target_len)),
                      model.dropout);
     });
     x = stack(tape, model, decoder_layers, x, memory);

@@ -16,8 +16,8 @@ Tensor vision_block(Tape& tape, const VisionBlock& block, Tensor x) {
   const Tensor query = linear(tape, {"attention.q_proj", x.width, bias, "query"}, y);
   const Tensor key = linear(tape, {"attention.k_proj", x.width, bias, "key"}, y);
   const Tensor value = linear(tape, {"attention.v_proj", x.width, bias, "value"}, y);
-  y = linear(tape, {"attention.o_proj", x.width, true, "out_proj dense"},
-             attend(tape, block.attention, query, key, value));
+  y = closing_linear(tape, {"attention.o_proj", x.width, true, "out_proj dense"},
+                     attend(tape, block.attention, query, key, value));
   x = dropout_add(tape, y, block.dropout, x);
   y = norm(tape, Norm::layer, "layernorm_after", x);
   y = mlp(tape, {"mlp.fc1", block.mlp_width, true, "dense"}, block.activation,

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "workload/nn/activation.hpp"
+#include "workload/nn/context_parallel.hpp"
 #include "workload/nn/elementwise.hpp"
 #include "workload/nn/product.hpp"
 
@@ -18,6 +20,8 @@ struct Sizes {
   double keys;
   double key_size;
   double value_size;
+  double turns =
+      1;  ///< Of ring attention: each brings as many keys, and there are as many queries elsewhere.
 };
 
 Tensor rotate_heads(Tape& tape, const Tensor& x, double head_size, double share, double positions) {
@@ -37,14 +41,17 @@ Tensor with_prefix(Tape& tape, const Tensor& x, double sequences) {
                      {prefix.rows + x.rows, x.width, x.type});
 }
 
-/// The query-key pairs that a fused kernel doesn't skip.
+/// The query-key pairs that one call of a fused kernel doesn't skip.
 double visible_pairs(const Attention& attention, const Sizes& sizes) {
-  if (!attention.causal) return sizes.queries * sizes.keys;
+  const double queries = sizes.queries * sizes.turns;
+  const double keys = sizes.keys * sizes.turns;
+  const double share = 1 / (sizes.turns * sizes.turns);  // The zigzag order evens the turns out.
+  if (!attention.causal) return share * queries * keys;
   const auto triangle = [&](double length) {
     const double window = attention.window > 0 ? std::min(attention.window, length) : length;
     return window * (length - window / 2);
   };
-  return triangle(sizes.keys) - triangle(sizes.keys - sizes.queries);
+  return share * (triangle(keys) - triangle(keys - queries));
 }
 
 Tensor fused_attention(Tape& tape, const Attention& attention, const Sizes& sizes,
@@ -53,16 +60,21 @@ Tensor fused_attention(Tape& tape, const Attention& attention, const Sizes& size
   Operator kernel{.name = "_scaled_dot_product_attention",
                   .kind = OperatorKind::attention,
                   .type = query.type,
+                  .count = sizes.turns,
                   .m = sizes.queries,
                   .n = sizes.keys,
                   .k = sizes.key_size,
                   .batch = sizes.heads,
                   .flops = Flops{2 * pairs * (sizes.key_size + sizes.value_size)}};
   const Tensor& bias = attention.bias;
+  const bool ring = sizes.turns > 1;
+  if (ring) pass_around_ring(tape, key.bytes() + value.bytes());
   const Tensor y = tape.run(kernel, {query, key, value, bias},
                             query.with_width(attention.heads * sizes.value_size));
   const Tensor log_sums = tape.also_writes({query.rows, attention.heads, DType::fp32});
+  if (ring) merge_turns(tape, y);
   return tape.derive(y, {query, key, value, bias}, [&](const Tensor& grad) {
+    if (ring) pass_around_ring(tape, 2 * (key.bytes() + value.bytes()));  // With their gradients.
     kernel.name = "_scaled_dot_product_attention_backward";
     kernel.flops *= 2.5;
     const Tensor of_query = tape.run(kernel, {grad, query, key, value, bias, y, log_sums}, query);
@@ -74,6 +86,9 @@ Tensor fused_attention(Tape& tape, const Attention& attention, const Sizes& size
     tape.also_allocates(query.as(DType::fp32));
     if (attention.key_value_heads < attention.heads)
       tape.also_allocates(key.with_width(2 * query.width));
+    if (ring) {
+      for (const Tensor& part : {of_query, of_key, of_value}) merge_turns(tape, part);
+    }
     tape.pass_back(query, of_query);
     tape.pass_back(key, of_key);
     tape.pass_back(value, of_value);
@@ -110,9 +125,13 @@ Tensor probabilities(Tape& tape, const Attention& attention, const Sizes& sizes,
                      DType query_type) {
   if (tape.fusion().softmax) {
     const Tensor& bias = attention.bias;
-    const Tensor y = tape.reduce("scaled_masked_softmax", {scores, bias}, scores);
+    // Megatron's causal kernel does not load what is masked. A compiled one does.
+    const double loaded = attention.causal && !tape.fusion().compiled ? 0.5 : 1;
+    const auto visible = [&](const Tensor& x) { return x.resized(x.rows, loaded * x.width); };
+    const Tensor y = tape.reduce("scaled_masked_softmax", {visible(scores), bias}, scores);
     return tape.derive(y, {scores, bias}, [&](const Tensor& grad) {
-      const Tensor of_scores = tape.reduce("scaled_masked_softmax_backward", {grad, y}, scores);
+      const Tensor of_scores =
+          tape.reduce("scaled_masked_softmax_backward", {visible(grad), visible(y)}, scores);
       tape.in_place();
       tape.pass_back(scores, of_scores);
       tape.pass_back(bias, of_scores);
@@ -154,10 +173,53 @@ Tensor eager_attention(Tape& tape, const Attention& attention, const Sizes& size
   return (unfused ? copy(tape, y) : y).reshaped(attention.heads * sizes.value_size);
 }
 
+Attention with_part_of_heads(Attention attention, double parts) {
+  attention.heads /= parts;
+  attention.key_value_heads /= parts;
+  return attention;
+}
+
+Tensor attention_core(Tape& tape, const Attention& attention, const Sizes& sizes, bool eager,
+                      const Tensor& query, const Tensor& key, const Tensor& value) {
+  if (eager) return eager_attention(tape, attention, sizes, query, key, value);
+  const Tensor narrow_query = autocast_down(tape, query);
+  const Tensor narrow_key = autocast_down(tape, key);
+  const Tensor y =
+      fused_attention(tape, attention, sizes, narrow_query, narrow_key, autocast_down(tape, value));
+  // The result is laid out like the queries, whose heads a partial rotation has put outermost.
+  const bool partial = attention.rotary_share > 0 && attention.rotary_share < 1;
+  return partial && !tape.fusion().norm ? copy(tape, y) : y;
+}
+
+/// The same, where other GPUs hold the rest of each sequence.
+Tensor shared_core(Tape& tape, const Attention& attention, Sizes sizes, bool eager, Tensor query,
+                   Tensor key, Tensor value) {
+  const double parts = tape.recipe().split.context;
+  if (tape.recipe().split.context_method == ContextMethod::ulysses) {
+    for (Tensor* x : {&query, &key, &value}) *x = to_all_tokens(tape, *x);
+    sizes.heads /= parts;
+    sizes.queries *= parts;
+    sizes.keys *= parts;
+    return to_all_heads(tape, attention_core(tape, with_part_of_heads(attention, parts), sizes,
+                                             eager, query, key, value));
+  }
+  if (eager) {
+    for (Tensor* x : {&key, &value}) *x = gather_tokens(tape, *x);
+    sizes.keys *= parts;
+  } else {
+    sizes.turns = parts;
+  }
+  return attention_core(tape, attention, sizes, eager, query, key, value);
+}
+
 }  // namespace
 
-Tensor attend(Tape& tape, const Attention& attention, Tensor query, Tensor key, Tensor value) {
+Tensor attend(Tape& tape, const Attention& whole, Tensor query, Tensor key, Tensor value) {
   const Recipe& recipe = tape.recipe();
+  Workload& model = tape.workload();
+  model.heads = std::gcd(model.heads, static_cast<int>(whole.heads));
+  model.key_value_heads = std::gcd(model.key_value_heads, static_cast<int>(whole.key_value_heads));
+  const Attention attention = with_part_of_heads(whole, tape.parts());
   const double sequences = attention.sequences > 0 ? attention.sequences : recipe.batch;
   Sizes sizes{.sequences = sequences,
               .heads = sequences * attention.heads,
@@ -187,13 +249,9 @@ Tensor attend(Tape& tape, const Attention& attention, Tensor query, Tensor key, 
     sizes.keys += recipe.prefix_length;
   }
 
-  if (eager) return eager_attention(tape, attention, sizes, query, key, value);
-  query = autocast_down(tape, query);
-  key = autocast_down(tape, key);
-  const Tensor y = fused_attention(tape, attention, sizes, query, key, autocast_down(tape, value));
-  // The result is laid out like the queries, whose heads a partial rotation has put outermost.
-  const bool partial = attention.rotary_share > 0 && attention.rotary_share < 1;
-  return partial && !tape.fusion().norm ? copy(tape, y) : y;
+  if (recipe.split.context > 1)
+    return shared_core(tape, attention, sizes, eager, query, key, value);
+  return attention_core(tape, attention, sizes, eager, query, key, value);
 }
 
 Tensor attend(Tape& tape, const Attention& attention, const Tensor& fused) {

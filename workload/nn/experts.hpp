@@ -5,7 +5,7 @@
 
 namespace stepsim::workload {
 
-/// A mixture of gated MLPs. Tokens are taken to spread evenly over the experts.
+/// A mixture of gated MLPs. Tokens are taken to spread evenly over the experts of one GPU.
 struct Experts {
   double count = 0;
   double per_token = 0;

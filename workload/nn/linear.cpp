@@ -2,6 +2,7 @@
 
 #include "workload/nn/elementwise.hpp"
 #include "workload/nn/product.hpp"
+#include "workload/nn/tensor_parallel.hpp"
 
 namespace stepsim::workload {
 namespace {
@@ -19,7 +20,8 @@ Tensor base_layer(Tape& tape, const Linear& module, bool quantized, const Tensor
   const Tensor bias = module.bias ? tape.weight(1, module.width) : Tensor{};
   if (quantized) return quantized_product(tape, x, weight, bias);
   if (recipe.fp8 && !module.exempt && tape.role() == LayerRole::block) {
-    return fp8_product(tape, x, weight, bias);
+    return fp8_product(tape, x, weight, bias, module.cut == Cut::nowhere ? 1 : token_parts(tape),
+                       module.cut == Cut::rows);
   }
   return product(tape, x, weight, bias);
 }
@@ -51,14 +53,13 @@ Tensor look_up(Tape& tape, const Tensor& table, double lookups) {
   });
 }
 
-}  // namespace
-
-Tensor linear(Tape& tape, const Linear& module, const Tensor& x) {
+/// `module` has the width of this GPU's part.
+Tensor local_linear(Tape& tape, const Linear& module, const Tensor& x) {
   const Recipe& recipe = tape.recipe();
   const bool quantized = recipe.quantization != Quantization::none && !module.exempt;
-  tape.begin_module(module.name);
   tape.count_model_flops(2 * x.elements() * module.width);
-  const Tensor result = base_layer(tape, module, quantized, x);
+  Tensor result = base_layer(tape, module, quantized, x);
+  if (module.cut == Cut::columns) result = gathering_again(tape, x, result);
   if (tape.frozen() || !tape.lora_targets().picks(module.name, module.stands_for, !module.exempt)) {
     return result;
   }
@@ -72,17 +73,54 @@ Tensor linear(Tape& tape, const Linear& module, const Tensor& x) {
                      product(tape, input, tape.adapter_weight(recipe.lora_rank, x.width)));
 }
 
+}  // namespace
+
+Tensor linear(Tape& tape, const Linear& module, const Tensor& x) {
+  tape.begin_module(module.name);
+  const double parts = module.cut == Cut::vocabulary ? tape.recipe().split.tensor : tape.parts();
+  if (parts == 1 || module.cut == Cut::nowhere) return local_linear(tape, module, x);
+  if (module.cut == Cut::rows) return close_split(tape, local_linear(tape, module, x));
+  Linear part = module;
+  part.width /= parts;
+  return local_linear(tape, part, open_split(tape, x));
+}
+
+Tensor closing_linear(Tape& tape, Linear module, const Tensor& x) {
+  module.cut = Cut::rows;
+  return linear(tape, module, x);
+}
+
+Tensor gated_pair(Tape& tape, const Linear& both, Activation activation, const Tensor& x) {
+  const Tensor y = linear(tape, both, x);
+  if (!tape.fusion().projections) {
+    const auto halves = split(tape, y, {y.width / 2, y.width / 2});
+    return activate_gated(tape, activation, halves[0], halves[1]);
+  }
+
+  // One kernel each way reads and writes both halves where they lie.
+  const Tensor result =
+      tape.run({.name = "swiglu", .type = y.type}, {y}, y.with_width(y.width / 2));
+  return tape.derive(result, {y}, [&](const Tensor& grad) {
+    tape.pass_back(y, tape.run({.name = "swiglu_backward", .type = y.type}, {grad, y}, y));
+  });
+}
+
 Tensor mlp(Tape& tape, const Linear& up, Activation activation, const Linear& down,
            const Tensor& x) {
   tape.call_modules(1);
-  return linear(tape, down, activate(tape, activation, linear(tape, up, x)));
+  return closing_linear(tape, down, activate(tape, activation, linear(tape, up, x)));
 }
 
 Tensor gated_mlp(Tape& tape, double width, Activation activation, bool bias, const Tensor& x) {
   tape.call_modules(1);
+  const Linear down{"mlp.down_proj", x.width, bias};
+  if (tape.fusion().projections) {
+    const Linear both{"mlp.gate_up_proj", 2 * width, bias, gate_and_up};
+    return closing_linear(tape, down, gated_pair(tape, both, activation, x));
+  }
   const Tensor gate = linear(tape, {"mlp.gate_proj", width, bias}, x);
   const Tensor up = linear(tape, {"mlp.up_proj", width, bias}, x);
-  return linear(tape, {"mlp.down_proj", x.width, bias}, activate_gated(tape, activation, gate, up));
+  return closing_linear(tape, down, activate_gated(tape, activation, gate, up));
 }
 
 Tensor embedding(Tape& tape, const Embedding& module, double lookups) {
@@ -97,6 +135,13 @@ Tensor embedding(Tape& tape, const Embedding& module, double lookups) {
   tape.begin_module("lora_A");
   const Tensor low_rank = tape.adapter_weight(module.entries, tape.recipe().lora_rank);
   return add_adapter(tape, result, look_up(tape, low_rank, lookups));
+}
+
+Tensor word_embedding(Tape& tape, Embedding module, double lookups) {
+  const double parts = tape.recipe().split.tensor;
+  module.entries /= parts;
+  const Tensor rows = embedding(tape, module, lookups);
+  return parts == 1 ? rows : close_split(tape, rows);
 }
 
 Tensor as_model_input(Tape& tape, const Tensor& x) {

@@ -4,7 +4,9 @@
 #include <cmath>
 
 #include "workload/nn/elementwise.hpp"
+#include "workload/nn/exchange.hpp"
 #include "workload/nn/product.hpp"
+#include "workload/nn/tensor_parallel.hpp"
 
 namespace stepsim::workload {
 namespace {
@@ -51,8 +53,12 @@ void in_place_cross_entropy(Tape& tape, const Tensor& logits) {
 }
 
 /// Liger's: a chunk's logits take about as much memory as the head's whole input.
-void chunked_loss(Tape& tape, const Linear& output, const Tensor& x) {
+void chunked_loss(Tape& tape, Linear output, Tensor x) {
   tape.begin_module(output.name);
+  if (const double parts = tape.recipe().split.tensor; parts > 1) {
+    output.width /= parts;
+    x = open_split(tape, x);
+  }
   tape.count_model_flops(2 * x.elements() * output.width);
   const Tensor weight = autocast_down(tape, output.tied ? tape.tied_weight(output.width, x.width)
                                                         : tape.weight(output.width, x.width));
@@ -85,6 +91,10 @@ Tensor vocabulary_loss(Tape& tape, const VocabularyHead& head, const Tensor& x) 
   const Fusion& fusion = tape.fusion();
   Linear output = head.output;
   output.exempt = true;
+  output.cut = Cut::vocabulary;
+  // Each token's largest logit, the sum of their powers, and the label's logit.
+  if (tape.recipe().split.tensor > 1)
+    transfer(tape, {{CollectiveOp::all_reduce, Axis::tensor}, x.rows * bytes_of(DType::fp32), 3});
   const bool adapted = !tape.frozen() && tape.lora_targets().picks(output.name, {}, false);
   if (fusion.chunked_head && !adapted) {
     chunked_loss(tape, output, x);

@@ -20,7 +20,10 @@ Tensor input_gradient(Tape& tape, const Tensor& grad, const Tensor& weight, cons
 
 Tensor weight_gradient(Tape& tape, const Tensor& grad, const Tensor& x, const Shape& weight) {
   const std::string_view name = grad.type == DType::fp8 ? "_scaled_mm" : "mm";
-  return tape.run(gemm(name, grad.type, weight.rows, weight.width, x.rows), {grad, x}, weight);
+  const Tensor result =
+      tape.run(gemm(name, grad.type, weight.rows, weight.width, x.rows), {grad, x}, weight);
+  if (tape.fusion().accumulation) tape.accumulate_result();
+  return result;
 }
 
 /// An fp8 product wants both operands laid out along k, so backward needs transposed copies.
@@ -47,6 +50,19 @@ Fp8Copies to_fp8(Tape& tape, const Tensor& x, bool transposed) {
   const Tensor scaled = tape.pointwise("mul", {tape.strided("_to_copy", {x}, wide), factor}, wide);
   const Tensor plain = tape.strided("_to_copy", {tape.pointwise("clamp", {scaled}, wide)}, narrow);
   return {plain, transposed ? tape.strided("clone", {plain}, narrow) : Tensor{}};
+}
+
+/// Casts one of `parts` of the rows, and gathers the others.
+Fp8Copies parts_to_fp8(Tape& tape, const Tensor& x, bool transposed, double parts) {
+  const Fp8Copies part = to_fp8(tape, x.resized(x.rows / parts, x.width), transposed);
+  return {part.plain.resized(x.rows, x.width), part.transposed.resized(x.rows, x.width)};
+}
+
+/// Transformer Engine casts a weight in a step's first pass, and keeps the copies.
+Fp8Copies weight_in_fp8(Tape& tape, const Tensor& weight, bool transposed) {
+  if (!tape.fusion().keeps_fp8_weights) return to_fp8(tape, weight, transposed);
+  const Tensor kept = tape.constant(weight.as(DType::fp8));
+  return {kept, kept};
 }
 
 /// GPTQ's fast kernels have no backward, so for training it unpacks with PyTorch's own operators.
@@ -115,17 +131,20 @@ Tensor product(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& 
   });
 }
 
-Tensor fp8_product(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bias) {
+Tensor fp8_product(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                   double parts, bool by_rows) {
   const bool fused = fuses_fp8_casts(tape);
   const Tensor input = autocast_down(tape, x);
-  const Fp8Copies narrow = to_fp8(tape, input, fused && weight.requires_grad());
-  const Tensor y =
-      forward_product(tape, narrow.plain, to_fp8(tape, weight, false).plain, bias, DType::half);
+  const Fp8Copies narrow =
+      parts_to_fp8(tape, input, fused && weight.requires_grad(), by_rows ? 1 : parts);
+  const Tensor y = forward_product(tape, narrow.plain, weight_in_fp8(tape, weight, false).plain,
+                                   bias, DType::half);
   return tape.derive(y, {input, weight, bias}, [&](const Tensor& grad) {
-    const Fp8Copies narrow_grad = to_fp8(tape, grad, weight.requires_grad());
+    const Fp8Copies narrow_grad =
+        parts_to_fp8(tape, grad, weight.requires_grad(), by_rows ? parts : 1);
     Tensor of_input;
     if (input.requires_grad()) {
-      const Fp8Copies matrix = to_fp8(tape, weight, !fused);
+      const Fp8Copies matrix = weight_in_fp8(tape, weight, !fused);
       of_input =
           input_gradient(tape, narrow_grad.plain, fused ? matrix.plain : matrix.transposed, input);
     }

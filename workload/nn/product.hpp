@@ -22,8 +22,10 @@ namespace stepsim::workload {
 /// F.linear, autocast included.
 Tensor product(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bias = {});
 
-/// All three products in fp8: Transformer Engine's where fused, else torchao's.
-Tensor fp8_product(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bias);
+/// All three products in fp8: Transformer Engine's where fused, else torchao's. The input, or
+/// with `by_rows` the output's gradient, is cast while it is still in `parts` on as many GPUs.
+Tensor fp8_product(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                   double parts, bool by_rows);
 
 /// With a frozen weight in 4 or 8 bits, as bitsandbytes runs it. It saves nothing.
 Tensor quantized_product(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bias);

@@ -32,6 +32,7 @@ Tensor Tape::begin_layer(std::string_view name, LayerRole role, const Tensor& in
   layer_.segments.push_back({.module_calls = 1});
   layer_parameters_ = layer_flops_ = 0;
   cast_source_ = {};
+  opening_ = {};
   recording_.buffers.clear();
   recording_.accesses.clear();
   recording_.steps.clear();
@@ -40,7 +41,13 @@ Tensor Tape::begin_layer(std::string_view name, LayerRole role, const Tensor& in
   recording_.backward.clear();
 
   recording_.input = {};
-  if (input.exists()) recording_.input = {Shape{input}, add_buffer({.bytes = input.bytes()})};
+  // Sequence parallelism begins and ends with the blocks. The all-reduces of the embedding and the
+  // head stand for the scatter and the gather there, which move as much.
+  Shape shape = input;
+  const bool splits_tokens = recipe_.split.sequence && role == LayerRole::block;
+  if (std::exchange(tokens_are_split_, splits_tokens) != splits_tokens)
+    shape.rows *= splits_tokens ? 1.0 / recipe_.split.tensor : recipe_.split.tensor;
+  if (input.exists()) recording_.input = {shape, add_buffer({.bytes = shape.bytes()})};
   if (input.requires_grad()) recording_.input = requiring_grad(recording_.input);
   return recording_.input;
 }
@@ -90,6 +97,11 @@ void Tape::call_modules(int count) {
       loop_.grouped ? count : count * static_cast<int>(loop_.turns);
 }
 
+void Tape::accumulate_result() {
+  layer_.segments.back().accumulates = true;
+  recording_.accesses.back().bytes *= 2 * bytes_of(DType::fp32) / bytes_of(recipe_.weights);
+}
+
 bool Tape::trains_weights() const { return recipe_.peft == PeftMethod::none && !frozen_; }
 
 Tensor Tape::leaf(const Shape& shape, bool trainable) {
@@ -102,6 +114,7 @@ Tensor Tape::leaf(const Shape& shape, bool trainable) {
 Tensor Tape::parameter(const Shape& shape, double bytes_each, bool trainable) {
   Segment& segment = layer_.segments.back();
   segment.parameters += loop_.weights * shape.elements();
+  segment.of_experts = loop_.of_experts;
   segment.tensors += loop_.grouped ? 1 : static_cast<int>(loop_.weights);
   segment.stored += Bytes{loop_.weights * shape.elements() * bytes_each};
   return leaf(shape, trainable);
@@ -124,6 +137,7 @@ Tensor Tape::adapter_weight(double rows, double width) {
 
 Tensor Tape::tied_weight(double rows, double width) {
   workload_.tied_parameters = rows * width;
+  if (recipe_.split.stages && role() == LayerRole::head) return weight(rows, width);
   return leaf({rows, width, recipe_.weights}, trains_weights());
 }
 

@@ -17,9 +17,16 @@ using Tensors = std::initializer_list<Tensor>;
 /// The same kernels over and over on tensors of one shape: experts, or chunks of the head.
 struct Loop {
   double turns = 1;
-  double weights = 1;      ///< Sets of weights, used or not.
+  double weights = 1;  ///< Sets of weights, used or not.
+  bool of_experts = false;
   bool grouped = false;    ///< One kernel does all the turns.
   bool saves_each = true;  ///< False where a turn's gradient is taken before the next turn.
+};
+
+/// A buffer, and what it became on its way into Linears that tensor parallelism cuts.
+struct Opening {
+  int source = none;
+  Tensor result;
 };
 
 /// Autograd on shapes alone. Operators (workload/nn) record their kernels here, forward and
@@ -33,6 +40,12 @@ class Tape {
   [[nodiscard]] LayerRole role() const { return layer_.role; }
   [[nodiscard]] Workload& workload() { return workload_; }
   [[nodiscard]] LoraTargets& lora_targets() { return lora_targets_; }
+  [[nodiscard]] Opening& latest_opening() { return opening_; }
+
+  /// The GPUs that split this layer's heads and features. Only blocks are split so.
+  [[nodiscard]] double parts() const {
+    return role() == LayerRole::block ? recipe_.split.tensor : 1;
+  }
 
   // Layers. `forward` maps the layer's input to its output.
 
@@ -69,6 +82,8 @@ class Tape {
   Tensor adapter_weight(double rows, double width);
   /// A weight that another module owns.
   Tensor tied_weight(double rows, double width);
+  /// The latest kernel adds its result to an fp32 sum, in place of writing it.
+  void accumulate_result();
   /// While set, weights are not trained and get no adapters.
   void freeze(bool frozen) { frozen_ = frozen; }
   [[nodiscard]] bool frozen() const { return frozen_; }
@@ -163,6 +178,8 @@ class Tape {
   Loop loop_;
   int node_ = none;
   bool in_attention_core_ = false;
+  bool tokens_are_split_ = false;
+  Opening opening_;
   Tensor cast_source_;
   Tensor cast_result_;
 };

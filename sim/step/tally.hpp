@@ -1,0 +1,20 @@
+#pragma once
+
+#include "sim/engine/engine.hpp"
+#include "sim/step/step.hpp"
+
+namespace stepsim::sim {
+
+/// What adds up over a step's passes.
+struct Tally {
+  ByCause<Seconds> breakdown;  ///< The critical path.
+  ByCause<Bytes> traffic;
+  Seconds gpu_busy;
+};
+
+[[nodiscard]] Tally tally_of(const Step& step, const Timeline& timeline);
+
+/// `longer` with `times` more of what it has over `shorter`.
+[[nodiscard]] Tally extended(const Tally& shorter, const Tally& longer, double times);
+
+}  // namespace stepsim::sim

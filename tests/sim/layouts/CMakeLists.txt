@@ -1,0 +1,1 @@
+stepsim_tests(layouts USES sim formats)
