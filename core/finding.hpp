@@ -14,6 +14,11 @@ enum class Certainty { shown, suspected };
 template <>
 inline constexpr auto names<Certainty> = spell("shown", "suspected");
 
+/// A `fault` is something that is wrong. `advice` is a gain to be had where nothing is.
+enum class FindingKind { fault, advice };
+template <>
+inline constexpr auto names<FindingKind> = spell("fault", "advice");
+
 /// Something wrong with a job or a machine, and what to do about it.
 struct Finding {
   std::string cause;  ///< A slug: "slow-network".
@@ -23,6 +28,10 @@ struct Finding {
   std::optional<double> speedup;
   Certainty certainty = Certainty::shown;
   std::string check;  ///< The one command that settles a suspicion.
+  FindingKind kind = FindingKind::fault;
+  std::optional<Range<double>> speedup_range;
+  std::vector<std::string> lines;     ///< The fix in the user's own files, with their places.
+  std::vector<KeyChange> would_need;  ///< Of a suspect input: the value that accounts for the run.
 };
 
 }  // namespace stepsim

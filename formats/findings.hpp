@@ -1,0 +1,13 @@
+#pragma once
+
+#include <span>
+
+#include "core/finding.hpp"
+#include "formats/node.hpp"
+
+namespace stepsim::formats {
+
+/// The list under `findings`. Every entry has every key: null or empty where it does not apply.
+[[nodiscard]] Node findings_node(std::span<const Finding> findings);
+
+}  // namespace stepsim::formats
