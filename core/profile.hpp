@@ -55,6 +55,15 @@ struct Reading {
   Seconds time;       ///< The median.
   double spread = 0;  ///< The standard deviation over the median; zero where it is not known.
   std::string source;
+  int setup = 0;  ///< An index into Profile::setups, where there are any.
+};
+
+/// What one tool's output said, whether or not stepsim has a use for it.
+struct LogRecord {
+  std::string source;
+  std::string kind;   ///< "nccl-tests"
+  std::string facts;  ///< A JSON object.
+  bool operator==(const LogRecord&) const = default;
 };
 
 /// A probe or check that could not be made.
@@ -70,6 +79,9 @@ struct Profile {
   std::vector<Reading> readings;
   std::vector<std::string> warnings;
   std::vector<LeftOut> left_out;
+  std::vector<LogRecord> logs;
+  /// Where readings were taken with the hardware in several states: what each adds to `cluster`.
+  std::vector<Cluster> setups;
 };
 
 }  // namespace stepsim
