@@ -26,5 +26,13 @@ BENCHMARK_CAPTURE(scenario, zero3_1024_gpus_unfolded, "cluster.nodes=128", unfol
 BENCHMARK_CAPTURE(scenario, zero3_64_passes, "training.grad_accum=64", folded);
 BENCHMARK_CAPTURE(scenario, zero3_64_passes_unfolded, "training.grad_accum=64", unfolded);
 
+const std::string llama_405b =
+    "model=llama-3.1-405b cluster.gpu=h100-sxm training.framework=megatron training.strategy=zero1 "
+    "training.seq_len=8192 training.tensor_parallel=8 training.sequence_parallel=true "
+    "training.pipeline_parallel=16 training.virtual_stages=4 training.grad_accum=128 ";
+BENCHMARK_CAPTURE(scenario, pipeline_128_gpus, llama_405b + "cluster.nodes=16", folded);
+BENCHMARK_CAPTURE(scenario, pipeline_128_gpus_unfolded, llama_405b + "cluster.nodes=16", unfolded);
+BENCHMARK_CAPTURE(scenario, pipeline_16384_gpus, llama_405b + "cluster.nodes=2048", folded);
+
 }  // namespace
 }  // namespace stepsim::benchmarks

@@ -5,7 +5,7 @@
 #include <cassert>
 #include <cmath>
 #include <limits>
-#include <utility>
+#include <tuple>
 
 #include "core/names.hpp"
 #include "sim/collectives/candidates.hpp"
@@ -58,7 +58,7 @@ struct Communicator::State {
 
   std::vector<Curve> curves_for(CollectiveOp op) {
     const LocalGroup& slowest = *std::ranges::max_element(locals, {}, [](const LocalGroup& each) {
-      return std::pair{each.nodes, -each.nvlink_hops};
+      return std::tuple{each.nodes, -each.nvlink_hops, -each.size()};
     });
     const std::vector<Candidate> all =
         candidates(op, group.size, slowest, machine.cluster(), parameters);

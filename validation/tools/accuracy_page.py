@@ -32,20 +32,21 @@ def range_width(runs: list[Any]) -> float:
     return float(score.quantile([[high / low for low, high in team] for team in ranges], 0.5))
 
 
+def of_layout(layout: str, runs: list[Any]) -> list[Any]:
+    return [run for run in runs if run.layout == layout]
+
+
 def write_totals(fitted: list[Any], left_out: list[Any], collectives: list[Any]) -> None:
     times = ["time", "time90", "whatif", "regret"]
     others = ["memory", "misfit", "outside", "refused"]
-    rows = [
-        [
-            "**training, each team left out of the fit**",
-            *cells(left_out, times),
-            "",
-            "",
-            *cells(left_out, others[2:]),
-        ],
-        ["training, all teams in the fit", *cells(fitted, times + others)],
-        ["collectives, all teams in the fit", *cells(collectives, times + others)],
-    ]
+    rows = []
+    for layout in ("data", "model"):
+        outside = of_layout(layout, left_out)
+        title = f"**{layout} parallelism, each team left out of the fit**"
+        rows.append([title, *cells(outside, times), "", "", *cells(outside, others[2:])])
+        title = f"{layout} parallelism, all teams in the fit"
+        rows.append([title, *cells(of_layout(layout, fitted), times + others)])
+    rows.append(["collectives, all teams in the fit", *cells(collectives, times + others)])
     teams = len({run.team for run in fitted})
     scope = (
         f"That is over {len(fitted):,} training runs by {teams} teams, and {len(collectives)}"
@@ -117,7 +118,7 @@ def moved_to(step_time: float, run: Any) -> Any:
 
 
 def main(command: str, left_out_file: str) -> None:
-    fitted = [run for run in score.load([MEASUREMENTS / "training"]) if run.layout == "data"]
+    fitted = score.load([MEASUREMENTS / "training"])
     collectives = score.load([MEASUREMENTS / "collectives"])
     score.ask_product(command, fitted + collectives)
     times = json.loads(Path(left_out_file).read_text())

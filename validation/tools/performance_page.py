@@ -36,17 +36,24 @@ def write_scenarios(cases: dict[str, Any]) -> None:
         case = cases[f"scenario/{name}"]
         return float(case["cpu_time"] * SECONDS[case["time_unit"]])
 
+    def unfolded(name: str) -> str:
+        if f"scenario/{name}_unfolded" not in cases:
+            return "not run"
+        return f"{seconds(f'{name}_unfolded') / seconds(name):,.0f}×"
+
     rows = [
         [
             label,
             f"{seconds(name) * 1e6:,.0f} µs",
             f"{seconds(name) / seconds('zero3'):.2f}×",
-            f"{seconds(f'{name}_unfolded') / seconds(name):,.0f}×",
+            unfolded(name),
         ]
         for name, label in (
             ("zero3", "Llama-2-7B, ZeRO-3, 8 GPUs"),
             ("zero3_1024_gpus", "the same on 1,024 GPUs"),
             ("zero3_64_passes", "the same with 64 accumulation passes"),
+            ("pipeline_128_gpus", "Llama-3.1-405B, 16 interleaved stages of 8 GPUs, 128 passes"),
+            ("pipeline_16384_gpus", "the same on 16,384 GPUs"),
         )
     ]
     fill(PAGE, "scenarios", table(["job", "time", "against the first", "unfolded takes"], rows))
