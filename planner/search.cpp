@@ -1,0 +1,47 @@
+#include "planner/search.hpp"
+
+#include <string>
+#include <vector>
+
+#include "planner/search/tuner.hpp"
+#include "topology/machine.hpp"
+
+namespace stepsim::planner {
+
+Scenario without_tuning(Scenario scenario) {
+  Training& training = scenario.training;
+  const Training untouched;
+  training.strategy = untouched.strategy;
+  training.shard_group = untouched.shard_group;
+  training.offload.optimizer = untouched.offload.optimizer;
+  training.offload.params = untouched.offload.params;
+  training.offload.pin_memory = untouched.offload.pin_memory;
+  training.micro_batch = untouched.micro_batch;
+  training.grad_accum = untouched.grad_accum;
+  training.checkpointing = untouched.checkpointing;
+  training.overlap_comm = untouched.overlap_comm;
+  training.bucket_size = untouched.bucket_size;
+  training.max_reuse_distance = untouched.max_reuse_distance;
+  training.max_live_parameters = untouched.max_live_parameters;
+  training.prefetch_parameters = untouched.prefetch_parameters;
+  training.sync_every_pass = untouched.sync_every_pass;
+  return scenario;
+}
+
+std::optional<Scenario> best_settings(const Scenario& scenario, Range<double> global_batch,
+                                      const Parameters& parameters, const Progress& progress) {
+  Scenario counted = scenario;
+  Cluster completed = scenario.cluster;
+  std::vector<std::string> notes;
+  topology::complete(completed, notes);
+  counted.cluster.gpus_per_node = completed.gpus_per_node;
+
+  const SearchRules rules{.global_batch = global_batch,
+                          .poll = [&] { progress("searching settings", 0); }};
+  const Simulator simulator = simulator_with(parameters);
+  Tuner tuner(std::move(counted), rules, simulator);
+  const std::optional<Settings> best = tuner.best();
+  return best ? std::optional(tuner.scenario_of(*best)) : std::nullopt;
+}
+
+}  // namespace stepsim::planner
