@@ -28,7 +28,7 @@ Floor floor_of(const Scenario& scenario, const Parameters& parameters) {
   const Job job = prepare(scenario, Batch::usual);
   if (!every_gpu_runs_the_whole_model(job)) return {};
   Schedule schedule;
-  const Step step(job, parameters, Folding::folded, schedule);
+  const Step step(job, parameters, Folding::folded, *job.training().grad_accum, schedule);
 
   Floor floor;
   for (const Rank& rank : step.ranks()) {

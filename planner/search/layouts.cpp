@@ -148,6 +148,16 @@ Backend Layout::backend() const {
                                                                 : Backend::deepspeed;
 }
 
+int Layout::ranks(const Scenario& scenario) const {
+  if (strategy == layer_split) return 1;
+  const Training& training = scenario.training;
+  int left = scenario.cluster.gpus();
+  for (const Setting<int>& degree :
+       {training.tensor_parallel, training.pipeline_parallel, training.context_parallel})
+    left = left % degree.value_or(1) == 0 ? left / degree.value_or(1) : 0;
+  return left;
+}
+
 std::vector<Layout> layouts_of(const Scenario& scenario) {
   std::vector<Layout> layouts;
   for (const Layout& plain : plain_layouts_of(scenario)) {

@@ -41,6 +41,7 @@ struct Batch {
 };
 
 std::vector<Batch> batches_of(const Training& training, int ranks, Range<double> global_batch) {
+  if (ranks == 0) return {};
   const auto per_rank = static_cast<std::int64_t>(global_batch.high / ranks);
   std::vector<Batch> batches;
   for (const std::int64_t size : micro_batches_of(training, per_rank)) {
@@ -67,8 +68,8 @@ std::vector<Settings> candidates_of(const Scenario& scenario, Range<double> glob
   std::vector<Batch> batches;
   int ranks = 0;
   for (const Layout& layout : layouts_of(scenario)) {
-    if (ranks != layout.ranks(scenario.cluster.gpus())) {
-      ranks = layout.ranks(scenario.cluster.gpus());
+    if (ranks != layout.ranks(scenario)) {
+      ranks = layout.ranks(scenario);
       batches = batches_of(scenario.training, ranks, global_batch);
     }
     for (const Checkpointing checkpointing : checkpointings) {

@@ -29,8 +29,8 @@ struct Layout {
     return optimizer != OffloadTarget::none || params != OffloadTarget::none;
   }
 
-  /// Ranks that each take their own micro-batch.
-  [[nodiscard]] int ranks(int gpus) const { return strategy == Strategy::layer_split ? 1 : gpus; }
+  /// Ranks that each take their own micro-batch. Zero where the GPUs do not divide into them.
+  [[nodiscard]] int ranks(const Scenario& scenario) const;
 };
 
 struct Settings {

@@ -20,13 +20,8 @@ constexpr double rounding = 1e-9;
 
 /// Candidates with one key have one floor.
 auto floor_key(const Settings& settings) {
-  const Layout& layout = settings.layout;
-  // Stage 1 is DeepSpeed in some frameworks and their own code in others, but never both.
-  return std::tuple(layout.backend(), layout.strategy == Strategy::layer_split,
-                    layout.backend() == Backend::deepspeed && layout.offloads() &&
-                        layout.strategy == Strategy::zero1,
-                    settings.checkpointing.share_of_layers, settings.checkpointing.selective,
-                    settings.micro_batch, settings.grad_accum);
+  return std::tuple(settings.layout.backend(), settings.checkpointing.share_of_layers,
+                    settings.checkpointing.selective, settings.micro_batch, settings.grad_accum);
 }
 
 /// The least of the weights and of the optimizer's state that stays on each GPU.
