@@ -4,9 +4,11 @@
 #include <tbb/parallel_for.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "core/job_files.hpp"
 #include "formats/constants.hpp"
+#include "formats/jobs/settle.hpp"
 #include "report/error.hpp"
 
 namespace stepsim::commands {
@@ -42,13 +44,11 @@ std::string list_text(const std::vector<Answer>& answers, report::Colour colour)
 formats::ScenarioDocument document_of(const Input& input, const Request& request) {
   formats::ScenarioDocument document(input.scenario);
   document.job_files = input.job_files;
-  if (input.job_files) {
-    for (const std::string& note : input.job_files->notes) document.add_note(note);
-  }
 
   if (request.machine)
     document.use_machine(Node(*request.machine).at(formats::Place::named("--machine")));
   document.apply(request.changes);
+  formats::settle_job(document);
   if (!request.observed.empty()) {
     Node::List runs;
     for (const std::string& words : request.observed)
@@ -67,7 +67,8 @@ Answer answer_each(const Input& input, const Request& request,
                    const std::function<Answer(const formats::ScenarioDocument&)>& work) {
   if (!input.scenario.list()) return work(document_of(input, request));
 
-  document_of({}, request);  // A misspelt flag is refused once, not for each scenario.
+  // A misspelt flag is refused once, not for each scenario.
+  std::ignore = document_of({}, request);
   const Node::List& scenarios = *input.scenario.list();
   std::vector<Answer> answers(scenarios.size());
   tbb::parallel_for(std::size_t{0}, scenarios.size(), [&](std::size_t index) {

@@ -4,6 +4,7 @@
 
 #include "core/keys.hpp"
 #include "core/names.hpp"
+#include "core/whole_job_range.hpp"
 #include "formats/model.hpp"
 #include "formats/settings.hpp"
 #include "formats/values.hpp"
@@ -52,7 +53,29 @@ Node memory_node(const MemoryUse& memory) {
       {"capacity_bytes", number(memory.capacity)},
       {"weights_bytes", number(memory.weights)},
       {"optimizer_bytes", number(memory.optimizer)},
+      {"gradients_bytes", number(memory.gradients)},
+      {"activations_bytes", number(memory.activations)},
+      {"buffers_bytes", number(memory.buffers)},
+      {"cache_bytes", number(memory.cache())},
+      {"context_bytes", number(memory.context())},
       {"borderline", memory.borderline()},
+  };
+}
+
+Node whole_job_node(const Result& result) {
+  const WholeJob& job = *result.whole_job;
+  Node::Map phases;
+  for (std::size_t phase = 0; phase < job_phase_count; ++phase)
+    phases.emplace_back(names<JobPhase>[phase], number(job.phases[phase]));
+  return Node::Map{
+      {"total_s", number(job.total())},
+      {"total_range_s", range_node(whole_job_range(result))},
+      {"phases_s", std::move(phases)},
+      {"steps", job.steps},
+      {"steps_per_epoch", job.steps_per_epoch ? Node(*job.steps_per_epoch) : Node()},
+      {"evaluations", job.evaluations},
+      {"saves", job.saves},
+      {"checkpoint_bytes", number(job.checkpoint)},
   };
 }
 
@@ -131,6 +154,9 @@ Node result_node(const Result& result) {
   if (result.tokens_per_second) members.emplace_back("tokens_per_s", *result.tokens_per_second);
   if (result.epoch_time) members.emplace_back("epoch_time_s", number(*result.epoch_time));
   if (result.run_time) members.emplace_back("run_time_s", number(*result.run_time));
+  if (result.whole_job) members.emplace_back("whole_job", whole_job_node(result));
+  if (result.preprocess_rate)
+    members.emplace_back("preprocess_samples_per_s", *result.preprocess_rate);
   members.insert(members.end(),
                  {
                      {"fits", result.fits()},

@@ -6,11 +6,13 @@
 
 #include "core/names.hpp"
 #include "core/quantity_text.hpp"
+#include "core/whole_job_range.hpp"
 #include "core/words.hpp"
 #include "report/anchoring.hpp"
 #include "report/answers.hpp"
 #include "report/bottleneck.hpp"
 #include "report/phrases.hpp"
+#include "report/whole_job.hpp"
 
 namespace stepsim::report {
 namespace {
@@ -116,10 +118,17 @@ std::vector<Page::Row> figures(const Result& result) {
   if (result.epoch_time) {
     rows.push_back({"Epoch time", text_of(*result.epoch_time)});
     const double epochs = result.scenario.data.epochs.value_or(1);
-    if (result.run_time && epochs != 1) {
+    if (result.run_time && epochs != 1 && !result.scenario.training.max_steps.has_value()) {
       rows.back().back() +=
           fmt::format("; {} for {}", text_of(*result.run_time), counted(epochs, "epoch"));
     }
+  }
+  if (result.whole_job) {
+    rows.push_back(
+        {"Whole job", fmt::format("{}{} from launch to exit", text_of(result.whole_job->total()),
+                                  range_text(whole_job_range(result)))});
+  } else if (result.preprocess_rate) {
+    rows.push_back({"Preprocessing", preprocessing_text(result)});
   }
   rows.push_back({"GPU memory", gpu_memory_text(result)});
   if (result.fits_gpu && text_of(memory.needed) != text_of(memory.device)) {
@@ -174,11 +183,16 @@ std::string estimate_text(const Estimate& estimate, Colour colour) {
   if (anchoring) add_warning(page, *anchoring);
   page.gap();
   page.table(figures(result));
+  if (!result.fits_gpu || result.memory.borderline()) {
+    page.heading("Where the memory goes, at its peak");
+    page.table(memory_by_cause(result.memory));
+  }
   if (anchoring) add_anchoring(page, *anchoring, result);
   page.heading("Where the time goes");
   page.table(breakdown(result));
   page.heading(fmt::format("Bottleneck: {}", name_of(result.bottleneck)));
   page.paragraph(bottleneck_text(result), 2);
+  if (result.whole_job) add_whole_job(page, result);
   if (result.doubt) {
     page.heading("Least certain: " + result.doubt->input);
     const char* const hint =

@@ -5,6 +5,7 @@
 #include "sim/step/step.hpp"
 #include "sim/step/summary.hpp"
 #include "sim/strategies/strategies.hpp"
+#include "sim/whole_job/whole_job.hpp"
 
 namespace stepsim::sim {
 namespace {
@@ -80,7 +81,9 @@ Result result_of(const Job& job, const Parameters& parameters, Folding folding) 
 }  // namespace
 
 Result simulate(const Scenario& scenario, const Parameters& parameters, Folding folding) {
-  Result result = result_of(prepare(scenario, Batch::usual), parameters, folding);
+  const Job job = prepare(scenario, Batch::usual);
+  Result result = result_of(job, parameters, folding);
+  add_whole_job(result, job, parameters);
   if (scenario.data.padding == Padding::longest && scenario.data.lengths.mean.has_value()) {
     const Result longest = result_of(prepare(scenario, Batch::longest), parameters, folding);
     result.memory = longest.memory;

@@ -157,9 +157,10 @@ void check_lengths(Job& job, const workload::ModelInputs& inputs) {
   }
   if (data.padding == Padding::longest && !data.lengths.mean.has_value()) {
     job.notes.emplace_back(
-        "seq_len is only a cut-off, so this time is an upper bound. Give data.lengths.mean for the "
-        "usual step.");
-  } else if (data.padding == Padding::fixed && data.lengths.mean.has_value()) {
+        "seq_len is only a cut-off, so this time is an upper bound. Give data.lengths.mean, or the "
+        "texts with --dataset, for the usual step.");
+  } else if (data.padding == Padding::fixed && data.lengths.mean.has_value() &&
+             data.packing != true) {
     job.notes.emplace_back("data.lengths has no effect unless data.padding is longest.");
   }
 }

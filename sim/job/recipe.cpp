@@ -1,32 +1,11 @@
 #include "sim/job/recipe.hpp"
 
-#include <algorithm>
-#include <cmath>
-
-#include "sim/kernels/kernel_timer.hpp"
+#include "sim/job/lengths.hpp"
 
 namespace stepsim::sim {
 namespace {
 
 using workload::DType;
-
-/// Standard deviation over mean of the texts' lengths, where only their mean and maximum are known.
-constexpr double length_variation = 0.6;
-
-int padded_length(const Job& job, Batch batch) {
-  const Training& training = job.training();
-  const Lengths& lengths = job.scenario.data.lengths;
-  const int cut_off = training.seq_len.value_or(0);
-  if (job.scenario.data.padding != Padding::longest) return cut_off;
-  const int longest = std::min(cut_off, lengths.max.value_or(cut_off));
-  if (batch == Batch::longest || !lengths.mean.has_value()) return longest;
-
-  // A batch is as long as its longest text, and ranks that meet in each pass wait for the longest.
-  const bool meet = *training.grad_accum == 1 || job.runtime != Runtime::replicated;
-  const double texts = *training.micro_batch * (meet ? job.data_parallel_ranks() : 1.0);
-  const double usual = *lengths.mean * (1 + length_variation * expected_maximum(texts));
-  return static_cast<int>(std::clamp<double>(std::round(usual), 1, longest));
-}
 
 void choose_types(const Job& job, workload::Recipe& recipe) {
   const Precision precision = *job.training().precision;

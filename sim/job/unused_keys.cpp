@@ -21,6 +21,8 @@ void note_unused_keys(Job& job, const workload::ModelInputs& inputs) {
     unused(training.overlap_comm == true, "overlap_comm", under);
   if (job.runtime != Runtime::fsdp) unused(training.fsdp_version.stated(), "fsdp_version", under);
   if (job.runtime != Runtime::replicated) unused(training.legacy_ddp == true, "legacy_ddp", under);
+  if (job.runtime != Runtime::replicated && training.sync_batch_norm == true)
+    job.notes.push_back(fmt::format("sync_batch_norm is not simulated {}.", under));
   if (job.runtime != Runtime::zero3) {
     unused(training.max_reuse_distance.stated(), "max_reuse_distance", under);
     unused(training.max_live_parameters.stated(), "max_live_parameters", under);
@@ -43,6 +45,9 @@ void note_unused_keys(Job& job, const workload::ModelInputs& inputs) {
            "without sequence parallelism");
   if (job.layout.expert == 1)
     unused(training.expert_imbalance.stated(), "expert_imbalance", "without expert_parallel");
+
+  unused(training.startup.compile_time.stated() && !*training.compile, "startup.compile_time",
+         "without compile");
 
   constexpr std::string_view model = "on this model";
   if (inputs.modality == Modality::image) unused(training.seq_len.stated(), "seq_len", model);

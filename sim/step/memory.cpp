@@ -40,14 +40,20 @@ MemoryUse gpu_memory_use(const Rank& rank, const Timeline& timeline) {
   const Bytes reserved = std::max(needed, std::min(wanted, capacity - outside));
   const Bytes device =
       needed + outside > capacity ? reserved + outside : std::min(reserved + outside, capacity);
+  const Holdings& held = rank.holdings;
+  const Bytes gradients = held.gradients + rank.ledger().at_peak(Held::gradients);
+  const Bytes activations = rank.ledger().at_peak(Held::activations);
   return {.allocated = allocated,
           .reserved = reserved,
           .device = device,
           .range = {device, device},
           .needed = needed + outside,
           .capacity = capacity,
-          .weights = rank.holdings.weights,
-          .optimizer = rank.holdings.optimizer};
+          .weights = held.weights,
+          .optimizer = held.optimizer,
+          .gradients = gradients,
+          .activations = activations,
+          .buffers = allocated - held.weights - held.optimizer - gradients - activations};
 }
 
 }  // namespace

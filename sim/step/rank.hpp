@@ -11,6 +11,7 @@
 #include "sim/kernels/kernel_timer.hpp"
 #include "sim/kernels/model_cost.hpp"
 #include "sim/kernels/run.hpp"
+#include "sim/step/ledger.hpp"
 #include "sim/step/schedule.hpp"
 #include "sim/step/wiring.hpp"
 
@@ -56,6 +57,7 @@ struct Holdings {
   Bytes weights;
   Bytes optimizer;
   Bytes buffers;
+  Bytes gradients;      ///< The part of `buffers` that is the gradients' only home.
   Bytes other_streams;  ///< Passes through the allocator's pools of other streams.
   Bytes host;
   Bytes host_activations;  ///< Of one pass.
@@ -80,6 +82,7 @@ class Rank {
   /// By its own kernels, exchanges and launches.
   [[nodiscard]] Seconds occupied() const { return occupied_; }
   [[nodiscard]] Schedule& schedule() { return schedule_; }
+  [[nodiscard]] const Ledger& ledger() const { return ledger_; }
 
   Holdings holdings;
 
@@ -97,14 +100,21 @@ class Rank {
   void elementwise(Bytes traffic, double kernels = 1) {
     launch(timer().elementwise(traffic, kernels));
   }
-  void allocate(Bytes bytes) { launch(Run::memory(bytes)); }
-  void release(Bytes bytes) { launch(Run::memory(-bytes)); }
-  void use_briefly(Bytes bytes) { launch(Run::memory({}, bytes)); }
+  /// Launches a run that takes or returns memory.
+  void launch(const Run& run, Held kind) {
+    ledger_.add(kind, run.growth, run.peak);
+    launch(run);
+  }
+  void allocate(Bytes bytes, Held kind = Held::buffers) { launch(Run::memory(bytes), kind); }
+  void release(Bytes bytes, Held kind = Held::buffers) { launch(Run::memory(-bytes), kind); }
+  void use_briefly(Bytes bytes, Held kind = Held::buffers) { launch(Run::memory({}, bytes), kind); }
 
   /// What `work` would launch, which neither records nor waits.
   Run rehearse(const auto& work) {
     const Run earlier = std::exchange(pending_, {});
+    const Ledger ledger = ledger_;
     work();
+    ledger_ = ledger;
     return std::exchange(pending_, earlier);
   }
 
@@ -175,6 +185,7 @@ class Rank {
   std::size_t collectives_ = 0;
   Seconds gpu_busy_;
   Seconds occupied_;
+  Ledger ledger_;
 };
 
 }  // namespace stepsim::sim

@@ -4,13 +4,28 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "sim/step/memory.hpp"
 
 namespace stepsim::sim {
 namespace {
+
+/// Of the critical path. A collective or a copy belongs to the work that waited for it.
+double forward_share(const Schedule& schedule, const Timeline& timeline) {
+  Seconds forward;
+  Seconds all;
+  bool in_forward = false;
+  for (TaskId task = timeline.last; task != no_id; task = timeline.tasks[task].waited_for) {
+    const Meaning& meaning = schedule.meaning(task);
+    if (meaning.cause == Cause::compute || meaning.cause == Cause::launch)
+      in_forward = meaning.name == "forward";
+    const Seconds time = (timeline.tasks[task].end - timeline.tasks[task].start) * meaning.repeats;
+    all += time;
+    if (in_forward) forward += time;
+  }
+  return forward / all;
+}
 
 FlopsPerSecond peak_rate(const Gpu& gpu, Precision precision) {
   if (precision == Precision::fp32) return gpu.fp32;
@@ -44,12 +59,6 @@ void add_throughput(Result& result, const Job& job) {
             : job.recipe.seq_len;
     result.tokens_per_second = result.samples_per_second * length;
   }
-  if (data.samples.has_value()) {
-    const bool repeated = data.sharded == false && job.runtime != Runtime::data_parallel;
-    result.epoch_time =
-        result.step_time * std::ceil(*data.samples / (repeated ? per_rank : result.global_batch));
-    result.run_time = *result.epoch_time * *data.epochs;
-  }
 }
 
 std::string name_of(const Step& step, const LaneMeaning& lane) {
@@ -73,6 +82,7 @@ Result summarize(const Step& step, const Timeline& timeline, const Tally& tally)
                 .notes = job.notes};
   const auto& parts = result.breakdown.values;
   result.step_time = std::accumulate(parts.begin(), parts.end(), Seconds{});
+  result.forward_time = result.step_time * forward_share(step.schedule(), timeline);
   result.step_time_range = {result.step_time, result.step_time};
   result.bottleneck = static_cast<Cause>(std::ranges::max_element(parts) - parts.begin());
   result.fits_gpu = result.memory.device <= result.memory.capacity;

@@ -27,7 +27,7 @@ void Autograd::forward(const LayerCost& layer) {
 
 void Autograd::reference_forward(const LayerCost& layer) {
   rank_.launch(layer.forward);
-  rank_.use_briefly(layer.layer->forward_peak * scale_);
+  rank_.use_briefly(layer.layer->forward_peak * scale_, Held::activations);
 }
 
 void Autograd::forward_all() {
@@ -39,7 +39,8 @@ void Autograd::forward_all() {
 
 void Autograd::keep(const LayerCost& layer) {
   const workload::Layer& sizes = *layer.layer;
-  rank_.launch(Run::memory(kept(layer) + sizes.cached, sizes.forward_peak * scale_));
+  rank_.launch(Run::memory(kept(layer) + sizes.cached, sizes.forward_peak * scale_),
+               Held::activations);
   weight_casts_ += sizes.cached;
   if (is_head(layer) && rank_.job().habits.keeps_logits) hold_until_end(sizes.output);
   if (!offloads(layer)) return;
@@ -53,17 +54,17 @@ void Autograd::keep(const LayerCost& layer) {
   // A side stream lets one layer's copy run beside the next layer's kernels.
   const TaskId earlier = std::exchange(last_offload_, stored);
   rank_.wait(rank_.job().habits.offloads_beside_compute ? earlier : stored);
-  rank_.release(kept(layer));
+  rank_.release(kept(layer), Held::activations);
 }
 
 void Autograd::hold_until_end(Bytes bytes) {
-  rank_.allocate(bytes);
+  rank_.allocate(bytes, Held::activations);
   until_end_ += bytes;
 }
 
 void Autograd::restore(const LayerCost& layer) {
   const Job& job = rank_.job();
-  rank_.release(std::exchange(weight_casts_, {}));
+  rank_.release(std::exchange(weight_casts_, {}), Held::activations);
   if (offloads(layer)) {
     const TaskId here = rank_.record();
     const TaskId earlier = std::exchange(earlier_layer_, here);
@@ -72,9 +73,9 @@ void Autograd::restore(const LayerCost& layer) {
       ready = rank_.copy(Copy::from_disk, kept(layer), ready);
     }
     rank_.wait(rank_.copy(Copy::from_host, kept(layer), ready));
-    rank_.allocate(kept(layer));
+    rank_.allocate(kept(layer), Held::activations);
   }
-  rank_.launch(Run::memory(-kept(layer), layer.layer->backward_peak * scale_));
+  rank_.launch(Run::memory(-kept(layer), layer.layer->backward_peak * scale_), Held::activations);
 
   // The head's gradient of a tied matrix waits through all of backward for the embedding's.
   if (is_head(layer) && job.recipe.peft == PeftMethod::none) {
@@ -83,12 +84,12 @@ void Autograd::restore(const LayerCost& layer) {
 }
 
 void Autograd::keep_skipped(const LayerCost& layer, double count) {
-  rank_.allocate(count * (kept(layer) + layer.layer->cached));
+  rank_.allocate(count * (kept(layer) + layer.layer->cached), Held::activations);
   weight_casts_ += count * layer.layer->cached;
 }
 
 void Autograd::restore_skipped(const LayerCost& layer, double count) {
-  rank_.release(count * kept(layer));
+  rank_.release(count * kept(layer), Held::activations);
 }
 
 void Autograd::begin_backward(const LayerCost& layer) {
@@ -98,14 +99,14 @@ void Autograd::begin_backward(const LayerCost& layer) {
 
 void Autograd::accumulate(const Cost& cost) {
   if (pass_.first) {
-    rank_.allocate(cost.gradients);
+    rank_.allocate(cost.gradients, Held::gradients);
   } else {
-    rank_.use_briefly(cost.gradients);
+    rank_.use_briefly(cost.gradients, Held::gradients);
     rank_.elementwise(3 * cost.gradients, cost.trainable_tensors);
   }
 }
 
-void Autograd::finish() { rank_.release(until_end_); }
+void Autograd::finish() { rank_.release(until_end_, Held::activations); }
 
 void begin_pass(Rank& rank, const Pass& pass) {
   rank.begin(pass);

@@ -71,8 +71,9 @@ void run_pass(Step& step, const Pass& pass) {
   }
   first.use_briefly(model.gradients);
   Autograd(first, pass).accumulate(model);
-  first.release(model.gradients + gpus * output);
-  for (Rank& rank : others) rank.release(model.stored + model.gradients);
+  for (Rank& rank : step.ranks()) rank.release(model.gradients, Held::gradients);
+  first.release(gpus * output);
+  for (Rank& rank : others) rank.release(model.stored);
 }
 
 }  // namespace

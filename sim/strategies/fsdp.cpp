@@ -160,7 +160,7 @@ class Fsdp {
       if (skips_sync_ && !pass.first) {
         autograd.accumulate(*layer);
       } else {
-        rank_.allocate(whole_gradients(*layer));
+        rank_.allocate(whole_gradients(*layer), Held::gradients);
       }
       if (!is_unit(layer)) continue;
       if (frees) rank_.release(layer->stored);
@@ -180,8 +180,8 @@ class Fsdp {
     // Into one flat buffer; FSDP 1 then divides it. Afterwards the shard is cast and added.
     rank_.elementwise(unit.gradients + bytes * (second_version_ ? 1 : 3), 2);
     rank_.elementwise(bytes / shards_of(unit) + gradient_shard(unit) * (accumulates ? 4 : 1), 2);
-    rank_.launch(Run::memory(-whole_gradients(unit), bytes));
-    if (!accumulates && !offloaded_) rank_.allocate(gradient_shard(unit));
+    rank_.launch(Run::memory(-whole_gradients(unit), bytes), Held::gradients);
+    if (!accumulates && !offloaded_) rank_.allocate(gradient_shard(unit), Held::gradients);
 
     reduced_ = sharding_.reduce(unit, bytes, 1, rank_.record());
     if (offloaded_) reduced_ = rank_.copy(Copy::to_host, gradient_shard(unit), reduced_);

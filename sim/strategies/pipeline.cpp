@@ -104,14 +104,14 @@ class Stage {
     rank_.begin(turn.backward ? "backward" : "forward");
     if (turn.chunk == 0 && !turn.backward) feed(rank_);
     if (!turn.backward && pass.first) {
-      rank_.allocate(skipped);
+      rank_.allocate(skipped, Held::activations);
       replica_.forward(autograd, chunk.layers, pass);
     } else if (turn.backward && pass.last) {
-      rank_.release(skipped);
+      rank_.release(skipped, Held::activations);
       rank_.rehearse([&] { replica_.forward(autograd, chunk.layers, {}); });  // For what it keeps.
       replica_.backward(autograd, chunk.layers, pass);
     } else {
-      rank_.launch(turn.backward ? chunk.backward : chunk.forward);
+      rank_.launch(turn.backward ? chunk.backward : chunk.forward, Held::activations);
     }
   }
 

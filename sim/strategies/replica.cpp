@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/reversed.hpp"
+#include "sim/strategies/batch_norm_sync.hpp"
 
 namespace stepsim::sim {
 namespace {
@@ -32,6 +33,7 @@ Replica::Replica(Rank& rank, const Cost& held)
   rank_.holdings.weights = held.stored * job_.model_copies();
   rank_.holdings.optimizer = state_of(job_, update_);
   if (wrapped_) rank_.holdings.buffers = flat_ ? on_wire(held.trainable) : held.gradients;
+  if (flat_) rank_.holdings.gradients = rank_.holdings.buffers;
   // A copy as it lies, and a transposed one.
   if (job_.recipe.fp8 && job_.recipe.fusion.keeps_fp8_weights)
     rank_.holdings.buffers += Bytes{2 * held.parameters};
@@ -49,6 +51,8 @@ TaskId Replica::gather(const Cost& cost, TaskId after) {
 }
 
 void Replica::forward(Autograd& autograd, Layers layers, const Pass& pass) {
+  broadcast_buffers(rank_, pass);
+  if (syncs_batch_norms(job_)) return forward_with_synced_norms(rank_, autograd);
   const bool gathers = gathers_in_forward_ && pass.first;
   const TaskId start = gathers ? rank_.now() : no_id;
   const auto sweep = [&](void (Autograd::*run)(const LayerCost&), bool waits) {
@@ -68,6 +72,7 @@ bool Replica::syncs(const Pass& pass) const {
 void Replica::backward(Autograd& autograd, Layers layers, const Pass& pass) {
   const bool reduces = syncs(pass);
   const bool overlaps = reduces && training_.overlap_comm == true && !lists_tied_weight_first();
+  const bool synced_norms = syncs_batch_norms(job_);
   // DDP's first bucket is small, so that communication starts early.
   Bytes limit =
       overlaps ? (flat_ ? *training_.bucket_size : std::min(mib, *training_.bucket_size)) : Bytes{};
@@ -76,6 +81,7 @@ void Replica::backward(Autograd& autograd, Layers layers, const Pass& pass) {
     autograd.begin_backward(*layer);
     for (const Cost& segment : reversed(layer->segments)) {
       rank_.launch(segment.backward);
+      if (synced_norms) sync_norm_backward(rank_, *layer, segment);
       if (segment.trainable == 0) continue;
       if (flat_ && !segment.accumulates) {
         rank_.elementwise(segment.gradients + 2 * on_wire(segment.trainable),

@@ -39,7 +39,7 @@ class Zero {
       autograd.forward_all();
       backward(autograd, pass);
     }
-    rank_.release(held_);
+    rank_.release(held_, Held::gradients);
     partition_.update();
     rank_.wait(
         rank_.collective({{shards_}, CollectiveOp::all_gather, model_.gradients}, rank_.record()));
@@ -59,7 +59,7 @@ class Zero {
         rank_.launch(segment.backward);
         if (segment.trainable == 0) continue;
         if (frees_gradients_) {
-          rank_.use_briefly(segment.gradients);
+          rank_.use_briefly(segment.gradients, Held::gradients);
         } else {
           autograd.accumulate(segment);
           if (pass.first) held_ += segment.gradients;
@@ -97,7 +97,7 @@ class Zero {
     }
     if (frees_gradients_ && held_ == Bytes{} && !partition_.offloaded()) {
       held_ = model_.gradients / shards_;  // The whole partition at once.
-      rank_.allocate(held_);
+      rank_.allocate(held_, Held::gradients);
     }
     if (!overlaps_) rank_.wait(std::exchange(in_flight_, no_id));
     bucket = {};

@@ -66,8 +66,8 @@ class Zero3 {
     holdings.weights = trace_.persistent + (neighbours_ < ranks_ ? stored / neighbours_ : Bytes{});
     if (place == OffloadTarget::none) holdings.weights += stored / ranks_;
     if (place == OffloadTarget::cpu) holdings.host += stored / ranks_;
-    holdings.buffers =
-        *training_.bucket_size + (partition_.offloaded() ? Bytes{} : model_.gradients / ranks_);
+    holdings.gradients = partition_.offloaded() ? Bytes{} : model_.gradients / ranks_;
+    holdings.buffers = *training_.bucket_size + holdings.gradients;
   }
 
   void run_pass(const Pass& pass) {
