@@ -23,6 +23,7 @@ stepsim    required  header   fmt/format.h                    libfmt-dev        
 stepsim    required  header   oneapi/tbb.h                    libtbb-dev          tbb-devel
 test       required  header   doctest/doctest.h               doctest-dev         doctest
 test       optional  header   simgrid/s4u.hpp                 libsimgrid-dev
+test       optional  program  mpirun                          openmpi-bin
 test       required  module   ensurepip                       python3-venv        python
 benchmark  required  header   benchmark/benchmark.h           libbenchmark-dev    benchmark
 benchmark  required  program  time                            time                time

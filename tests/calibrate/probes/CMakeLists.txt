@@ -1,0 +1,1 @@
+stepsim_tests(probes USES calibrate formats)
