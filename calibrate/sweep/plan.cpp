@@ -168,8 +168,8 @@ class Planner {
     }
 
     begin("GPU memory", 6);
-    // 336 bytes are whole vectors for a copy, a sum and Adam.
-    const Bytes large = rounded_down(std::min(2 * gib, room_), 336);
+    // 672 bytes are whole vectors for a copy, a sum and Adam.
+    const Bytes large = rounded_down(std::min(2 * gib, room_), 672);
     for (const char* const variant : {"kernel", "memcpy", "plain-kernel"}) {
       add({.probe = Probe::gpu_memory, .variant = variant, .gpus = all_, .bytes = large},
           plan_.stages.back().pieces.empty());
@@ -263,10 +263,11 @@ class Planner {
     if (quick_) return leave_out("collectives on pairs of GPUs", "--quick was given");
 
     // A group takes a second or more to start, so: the nearest pair, the furthest, and a half.
-    begin("collectives on pairs", 20);
+    begin("collectives on pairs", 16);
     sweep(group_of({0, 1}), 32, false);
     sweep(group_of({0, all_.back()}), 32, false);
     if (all_.size() < 6) return;
+    begin("collectives on half the GPUs", 6);
     const Piece half = group_of(first(static_cast<int>(all_.size()) / 2));
     for (const Bytes size : {kib, mib, 256 * mib}) add_collective(half, "all_reduce", size);
   }

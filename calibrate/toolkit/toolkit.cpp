@@ -18,6 +18,20 @@ using Words = std::vector<std::string>;
 constexpr CudaVersion default_13{13, 0};
 constexpr CudaVersion default_12{12, 9};  // The last for Pascal and Volta.
 
+/// For those who have only pip: the conda project's own library stands in for its programs.
+constexpr const char* conda_through_pip = R"(
+import asyncio, subprocess, sys, tempfile
+with tempfile.TemporaryDirectory() as tools:
+    pip = [sys.executable, "-m", "pip", "install", "-q", "--only-binary=:all:", "--target", tools]
+    subprocess.run([*pip, "py-rattler<0.29"], check=True)
+    sys.path[0] = tools
+    from rattler import VirtualPackage, install, solve
+    async def main():
+        found = await solve(["conda-forge"], sys.argv[2:], virtual_packages=VirtualPackage.detect())
+        await install(found, sys.argv[1], show_progress=False)
+    asyncio.run(main())
+)";
+
 bool lacks_cublas(const Toolkit& toolkit) {
   return toolkit.cublas.empty() || toolkit.cublas_headers.empty();
 }
@@ -92,6 +106,8 @@ std::vector<Installer> installers_for(const Toolkit& toolkit, const Path& cache)
          conda_packages_for(toolkit),
          folder});
   }
+  installers.push_back(
+      {{"python3", "-c", conda_through_pip, folder}, conda_packages_for(toolkit), folder});
   return installers;
 }
 
@@ -118,10 +134,10 @@ Path fetch(const std::vector<Installer>& installers, const Waiting& waiting) {
     std::ofstream(installer.folder / "stepsim-packages") << joined(installer.packages, " ") << '\n';
     return installer.folder;
   }
-  throw InputError("", "NVIDIA's packages could not be fetched:\n  " + joined(complaints, "\n  "),
-                   "install the CUDA toolkit and NCCL, or give this machine a network and pip "
-                   "(micromamba or conda for CUDA 12, whose compiler is not on PyPI)",
-                   "--build-probes");
+  throw InputError(
+      "", "NVIDIA's packages could not be fetched:\n  " + joined(complaints, "\n  "),
+      "install the CUDA toolkit and NCCL, or give this machine a network and pip or conda",
+      "--build-probes");
 }
 
 }  // namespace
