@@ -13,6 +13,7 @@ struct ComputeParameters {
   double gemm_share_ampere = 0;
   double gemm_share_a100 = 0;
   double gemm_share_hopper = 0;
+  double gemm_share_blackwell = 0;
   double fp32_share = 0;
   double dual_fp32_share = 0;
   double tf32_share = 0;
@@ -77,6 +78,7 @@ inline constexpr auto compute_constants = std::to_array<Constant<ComputeParamete
     {"gemm_share_ampere", &ComputeParameters::gemm_share_ampere},
     {"gemm_share_a100", &ComputeParameters::gemm_share_a100},
     {"gemm_share_hopper", &ComputeParameters::gemm_share_hopper},
+    {"gemm_share_blackwell", &ComputeParameters::gemm_share_blackwell},
     {"fp32_share", &ComputeParameters::fp32_share},
     {"dual_fp32_share", &ComputeParameters::dual_fp32_share},
     {"tf32_share", &ComputeParameters::tf32_share},
