@@ -33,6 +33,8 @@ for line in sys.stdin:
     if probe == "describe":
         addresses = "0000:01:00.0 0000:02:00.0"
         say(addresses=addresses, capabilities="86,86", free="2e10,2e10", nccl=22809)
+    elif probe == "new-group":
+        say(id="00")
     elif probe == "who":
         say(process=os.getpid())
     elif probe == "refuse":
