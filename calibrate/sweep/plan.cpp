@@ -208,7 +208,8 @@ class Planner {
     for (const char* const variant : {"one-way", "both-ways"}) {
       for (int from = 0; from < count; ++from) {
         for (int to = from + 1; to < count; ++to) {
-          add({.probe = Probe::peer_copy, .variant = variant, .gpus = {from, to}, .bytes = size});
+          add({.probe = Probe::peer_copy, .variant = variant, .gpus = {from, to}, .bytes = size},
+              plan_.stages.back().pieces.empty());
         }
       }
     }

@@ -26,11 +26,13 @@ else:
 def attend(query: Tensor, key: Tensor, value: Tensor, kind: str, dropout: float = 0) -> Tensor:
     """Causal attention, from (batch, heads, tokens, width) to (batch, tokens, heads * width)."""
     groups = query.shape[1] // key.shape[1]
-    if groups > 1:
+    # Only the flash kernel shares keys between heads.
+    shares = groups > 1 and kind == "sdpa" and value.dtype == torch.bfloat16
+    if groups > 1 and not shares:
         key, value = (part.repeat_interleave(groups, dim=1) for part in (key, value))
     if kind == "sdpa":
         mixed = functional.scaled_dot_product_attention(
-            query, key, value, dropout_p=dropout, is_causal=True
+            query, key, value, dropout_p=dropout, is_causal=True, enable_gqa=shares
         )
     else:
         tokens = query.shape[2]
