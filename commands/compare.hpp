@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,8 +10,14 @@ namespace stepsim::commands {
 
 struct CompareOptions {
   std::vector<std::string> alternatives;  ///< Each as "KEY=VALUE KEY=VALUE".
+  std::optional<std::string> sweep;       ///< "KEY=A..B" or "KEY=A,B,C", for each alternative.
+  bool replan = false;                    ///< Each side gets its best settings.
+  bool methods = false;                   ///< That for each method, whatever the scenario states.
+  bool as_stated = false;                 ///< No search of any kind.
+  std::optional<std::string> global_batch;
 };
 
+/// Where nothing states a training setting or a real run, the answer is that of `methods`.
 [[nodiscard]] Answer compare(const Request& request, const CompareOptions& options);
 
 }  // namespace stepsim::commands

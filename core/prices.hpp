@@ -10,6 +10,7 @@ struct Prices {
   std::optional<double> hourly;  ///< For each node.
   std::optional<double> per_gpu_hour;
   std::optional<double> per_kwh;
+  std::optional<double> per_hour_saved;  ///< What finishing an hour sooner is worth to the user.
 };
 
 }  // namespace stepsim

@@ -88,9 +88,10 @@ std::optional<Doubt> Width::largest() const {
 }
 
 double floor_between(const Result& a, const Result& b, const Doubts& doubts) {
-  const double by_step = unshared(a, 1, b, 1);
+  const double by_pass =
+      unshared(a, *a.scenario.training.grad_accum, b, *b.scenario.training.grad_accum);
   const double by_sample = unshared(a, a.global_batch, b, b.global_batch);
-  return doubts.time_floor * std::sqrt(2 * (by_step + by_sample));
+  return doubts.time_floor * std::sqrt(2 * (by_pass + by_sample));
 }
 
 double memory_floor_between(const Result& a, const Result& b, const Doubts& doubts) {

@@ -61,7 +61,7 @@ class Width {
 };
 
 /// The standard deviation of what no input explains of the ratio of two step times. They share
-/// that error as far as they spend their time alike, both by the step and by the sample.
+/// that error as far as they spend their time alike, both by the pass and by the sample.
 [[nodiscard]] double floor_between(const Result& a, const Result& b, const Doubts& doubts);
 [[nodiscard]] double memory_floor_between(const Result& a, const Result& b, const Doubts& doubts);
 

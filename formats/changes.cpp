@@ -7,26 +7,26 @@
 #include "formats/yaml.hpp"
 
 namespace stepsim::formats {
-namespace {
 
-std::string with_section(const std::string& typed) {
+std::string full_key(std::string_view typed) {
   const std::string key = plain_key(typed);
   if (key == "gpus") return "cluster.gpus_per_node";
-  for (const char* const section : {"cluster.", "training.", "data."}) {
+  if (key == "machine" || key == "cluster") return "cluster";
+  if (key == "price") return "prices.purchase";
+  for (const char* const section : {"", "cluster.", "training.", "data.", "collective."}) {
     if (is_key(section + key) || is_section(section + key)) return section + key;
   }
-  return typed;
+  return std::string(typed);
 }
-
-}  // namespace
 
 Change parse_change(std::string_view assignment, const std::string& origin) {
   const std::size_t equals = assignment.find('=');
-  const std::string key(trimmed(assignment.substr(0, equals)));
-  if (equals == std::string_view::npos || key.empty()) {
+  const std::string_view typed = trimmed(assignment.substr(0, equals));
+  if (equals == std::string_view::npos || typed.empty()) {
     throw InputError("", quote(assignment) + " is not KEY=VALUE",
                      "write it as in cluster.nvlink=pairs", origin);
   }
+  const std::string key = full_key(typed);
   const std::string value(trimmed(assignment.substr(equals + 1)));
   if (value.empty())
     throw InputError(key, "has no value", "give one, or null to remove the key", origin);
@@ -73,7 +73,6 @@ Changes parse_changes(std::string_view text, const std::string& origin) {
   Changes changes{.text = joined(assignments, " ")};
   for (const std::string& assignment : assignments) {
     Change change = parse_change(assignment, origin);
-    change.key = with_section(change.key);
     if (plain_key(change.key).starts_with("observed")) {
       throw InputError(change.key, "cannot be changed here",
                        "give a run with its changes, as in --observed 'nodes=2 12h/run'", origin);

@@ -21,14 +21,18 @@ struct Changes {
   std::string text;  ///< As they were written.
 };
 
-/// "cluster.nvlink=pairs", with the value read as YAML. `origin` names the flag, for messages.
+/// A key as it is declared, where it was typed without its section ("network.speed") or as `gpus`,
+/// `machine` or `price`. Any other stays as it was typed.
+[[nodiscard]] std::string full_key(std::string_view typed);
+
+/// "cluster.nvlink=pairs" or "nvlink=pairs", with the value read as YAML. `origin` names the flag,
+/// for messages.
 [[nodiscard]] Change parse_change(std::string_view assignment, const std::string& origin);
 
 /// Splits at blanks that are outside quotes and brackets.
 [[nodiscard]] std::vector<std::string> words_of(std::string_view text);
 
-/// "nodes=2 cluster.gpu=RTX 4090". A key may leave out its section, and a word without `=`
-/// continues the value before it.
+/// "nodes=2 cluster.gpu=RTX 4090". A word without `=` continues the value before it.
 [[nodiscard]] Changes parse_changes(std::string_view text, const std::string& origin);
 
 }  // namespace stepsim::formats

@@ -8,6 +8,7 @@
 
 namespace stepsim::formats {
 
-[[nodiscard]] Node comparison_node(const Comparison& comparison, std::span<const Changes> changes);
+/// What `compare --json` prints: docs/compare.md. `changes` are those of each option.
+[[nodiscard]] Node comparisons_node(const Comparisons& all, std::span<const Changes> changes);
 
 }  // namespace stepsim::formats

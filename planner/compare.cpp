@@ -1,49 +1,144 @@
 #include "planner/compare.hpp"
 
-#include "estimate/anchor.hpp"
+#include <algorithm>
+#include <cmath>
+
+#include "planner/compare/on_all_cores.hpp"
 #include "planner/speedup.hpp"
 
 namespace stepsim::planner {
 namespace {
 
 using estimate::Response;
+using estimate::Trial;
 
-Verdict verdict_on(const Option& option) {
-  const auto [low, high] = option.speedup_range;
-  if (!option.result.fits()) return Verdict::does_not_fit;
+Verdict verdict_on(Range<double> speedup) {
+  const auto [low, high] = speedup;
   if (low > 1 + least_difference) return Verdict::faster;
   if (high < 1 - least_difference) return Verdict::slower;
   return low >= 1 - least_difference && high <= 1 + least_difference ? Verdict::no_difference
                                                                      : Verdict::depends;
 }
 
+double speedup_of(const Result& option, const Result& baseline) {
+  return option.samples_per_second / baseline.samples_per_second;
+}
+
+/// The input that stands for the lanes of a desktop's slots, if the trial leaves them open.
+const estimate::Unsure* open_slots(const Trial& trial) {
+  const auto found = std::ranges::find(trial.inputs(), Scope::desktop_slots, [&](const auto& each) {
+    return trial.doubts().inputs[each.first].scope;
+  });
+  return found == trial.inputs().end() ? nullptr : &*found;
+}
+
+Response in_wide_slots(const Trial& trial, Response response) {
+  if (const estimate::Unsure* slots = open_slots(trial)) response.shifts.erase(*slots);
+  return response;
+}
+
 }  // namespace
 
-Comparison compare(const Scenario& baseline, std::span<const Alternative> alternatives,
-                   std::span<const Observation> observations, const Knowledge& knowledge) {
-  const estimate::Trial base(baseline, knowledge);
-  const estimate::Anchored anchored = estimate::anchor(base, observations);
-  Comparison comparison{.baseline = {anchored.response.result, anchored.anchoring}};
+Yardstick::Yardstick(const Scenario& baseline, std::span<const Observation> observations,
+                     const Knowledge& knowledge)
+    : trial_(baseline, knowledge),
+      anchored_(estimate::anchor(trial_, observations)),
+      narrow_(in_narrow_slots(trial_)) {}
 
-  for (const Alternative& alternative : alternatives) {
-    const estimate::Trial trial = base.variant(alternative.scenario);
-    const Response response = estimate::respond(trial, anchored.evidence);
-    const estimate::Width width =
-        speedup_width({base, anchored.response}, {trial, response}, anchored.evidence);
-    Option option{
-        .changes = alternative.changes,
-        .result = response.result,
-        .speedup = response.result.samples_per_second / anchored.response.result.samples_per_second,
-        .speedup_before = trial.usual().samples_per_second / base.usual().samples_per_second};
-    option.speedup_range = width.around(option.speedup);
-    option.verdict = verdict_on(option);
-    if (option.verdict == Verdict::depends) {
-      option.depends_on = width.largest().value_or(
-          Doubt{"details that stepsim does not model", "time a few steps of each"});
-    }
-    comparison.options.push_back(std::move(option));
+Result Yardstick::simulate(const Scenario& scenario) const {
+  return trial_.variant(scenario).at(anchored_.evidence.likeliest);
+}
+
+std::optional<Yardstick::Tried> Yardstick::in_narrow_slots(const Trial& trial) const {
+  if (!open_slots(trial) || !anchored_.evidence.timed_runs.empty()) return std::nullopt;
+  Scenario scenario = trial.usual().scenario;
+  scenario.cluster.pcie = {{scenario.cluster.pcie->front().generation, 4}};
+  Trial narrow = trial_.variant(std::move(scenario));
+  Response response = estimate::respond(narrow, anchored_.evidence);
+  return Tried{std::move(narrow), std::move(response)};
+}
+
+std::optional<OverObserved> Yardstick::over_observed(const Result& option) const {
+  if (!anchored_.anchoring) return std::nullopt;
+  for (const CheckedRun& run : anchored_.anchoring->runs) {
+    const Observation& seen = run.observation;
+    if (run.accounted_for || is_memory(seen.figure)) continue;
+    const Result predicted = simulate(seen.scenario);
+    const bool restates_baseline =
+        predicted.model.parameters == trial_.usual().model.parameters &&
+        changes_between(predicted.scenario, trial_.usual().scenario).empty();
+    if (!seen.changes.empty() && !restates_baseline) continue;
+
+    const double predicted_sample = 1 / predicted.samples_per_second;
+    const double real_sample = predicted_sample * seen.value / run.after;
+    const double new_sample = 1 / option.samples_per_second;
+    OverObserved over{.speedup = real_sample / new_sample};
+    if (real_sample > predicted_sample)
+      over.if_gap_stays = real_sample / (new_sample + real_sample - predicted_sample);
+    return over;
   }
+  return std::nullopt;
+}
+
+Option Yardstick::judge(const Alternative& alternative) const {
+  const estimate::Evidence& evidence = anchored_.evidence;
+  const Trial trial = trial_.variant(alternative.scenario);
+  const Response response = estimate::respond(trial, evidence);
+  Option option{.changes = alternative.changes,
+                .result = response.result,
+                .speedup = speedup_of(response.result, anchored_.response.result),
+                .speedup_before = speedup_of(trial.usual(), trial_.usual()),
+                .over_observed = over_observed(response.result),
+                .prices = alternative.prices};
+
+  std::optional<Doubt> doubt;
+  if (const std::optional<Tried> narrow = in_narrow_slots(trial); narrow || narrow_) {
+    const Response wide_baseline = in_wide_slots(trial_, anchored_.response);
+    const Response wide_option = in_wide_slots(trial, response);
+    const Side before16{trial_, wide_baseline};
+    const Side after16{trial, wide_option};
+    const Side before4 = narrow_ ? Side{narrow_->trial, narrow_->response} : before16;
+    const Side after4 = narrow ? Side{narrow->trial, narrow->response} : after16;
+    const double speedup4 = speedup_of(after4.response.result, before4.response.result);
+    const estimate::Width width16 = speedup_width(before16, after16, evidence);
+    const Range<double> at16 = width16.around(option.speedup);
+    const Range<double> at4 = speedup_width(before4, after4, evidence).around(speedup4);
+
+    option.speedup_at_x4 = speedup4;
+    option.speedup_range = {std::min(at16.low, at4.low), std::max(at16.high, at4.high)};
+    const bool lanes_decide = verdict_on(at16) != verdict_on(at4) ||
+                              std::abs(speedup4 / option.speedup - 1) > least_difference;
+    doubt = lanes_decide ? trial.doubts().inputs[open_slots(narrow ? trial : trial_)->first].doubt
+                         : width16.largest();
+  } else {
+    const estimate::Width width =
+        speedup_width({trial_, anchored_.response}, {trial, response}, evidence);
+    option.speedup_range = width.around(option.speedup);
+    doubt = width.largest();
+  }
+
+  option.verdict = option.result.fits() ? verdict_on(option.speedup_range) : Verdict::does_not_fit;
+  if (option.verdict == Verdict::depends) {
+    option.depends_on =
+        doubt.value_or(Doubt{"details that stepsim does not model", "time a few steps of each"});
+  }
+  return option;
+}
+
+Comparison Yardstick::compare(std::span<const Alternative> alternatives,
+                              const Progress& progress) const {
+  Comparison comparison{.baseline = {anchored_.response.result, anchored_.anchoring},
+                        .options = std::vector<Option>(alternatives.size())};
+  on_all_cores(alternatives.size(), "comparing", progress, [&](std::size_t index, const Progress&) {
+    comparison.options[index] = judge(alternatives[index]);
+  });
   return comparison;
+}
+
+Comparison compare(const Scenario& baseline, std::span<const Alternative> alternatives,
+                   std::span<const Observation> observations, const Knowledge& knowledge,
+                   const Progress& progress) {
+  return Yardstick(baseline, observations, knowledge).compare(alternatives, progress);
 }
 
 }  // namespace stepsim::planner

@@ -7,6 +7,7 @@
 
 namespace stepsim::report {
 
-[[nodiscard]] std::string comparison_text(const Comparison& comparison, Colour colour);
+/// Each option has its `reason`: report/compare/reason.hpp.
+[[nodiscard]] std::string comparisons_text(const Comparisons& all, Colour colour);
 
 }  // namespace stepsim::report

@@ -1,0 +1,204 @@
+#include "report/compare/reason.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <initializer_list>
+
+#include "report/compare/traffic.hpp"
+#include "report/compare/words.hpp"
+#include "report/phrases.hpp"
+
+namespace stepsim::report {
+namespace {
+
+constexpr double noticeable = 0.03;
+
+/// The two results, and the keys in which they differ.
+struct Sides {
+  const Result& before;
+  const Result& after;
+  std::vector<KeyChange> changes;
+
+  [[nodiscard]] bool differ_in(std::initializer_list<std::string_view> prefixes) const {
+    return std::ranges::any_of(changes, [&](const KeyChange& change) {
+      return std::ranges::any_of(prefixes,
+                                 [&](auto start) { return change.key.starts_with(start); });
+    });
+  }
+  [[nodiscard]] double speedup() const {
+    return after.samples_per_second / before.samples_per_second;
+  }
+};
+
+/// The GPU time that one sample costs.
+double per_sample(const Result& result, Seconds time) {
+  return time.value() * result.scenario.cluster.gpus() / result.global_batch;
+}
+
+/// The cause whose cost for a sample falls most (`sign` -1) or rises most (1).
+Cause most_moved(const Sides& sides, int sign, bool only_waits) {
+  ByCause<double> moves;
+  for (std::size_t cause = only_waits ? 1 : 0; cause < cause_count; ++cause) {
+    moves.values[cause] = sign * (per_sample(sides.after, sides.after.breakdown.values[cause]) -
+                                  per_sample(sides.before, sides.before.breakdown.values[cause]));
+  }
+  return static_cast<Cause>(std::ranges::max_element(moves.values) - moves.values.begin());
+}
+
+std::string wait_text(const Sides& sides, Cause cause) {
+  const std::string before = percent_text(share_of(sides.before, cause));
+  const std::string after = percent_text(share_of(sides.after, cause));
+  const bool rises = share_of(sides.after, cause) > share_of(sides.before, cause);
+  const std::string shares = before == after
+                                 ? fmt::format("takes {} of the step either way", after)
+                                 : fmt::format("goes from {} of the step to {}", before, after);
+  const std::string wait = fmt::format("waiting for {} {}", awaited_text(cause), shares);
+  if (!is_link(cause)) return capitalized(wait) + '.';
+  return fmt::format("{}, and {}.", payload_text(rises ? sides.after : sides.before, cause), wait);
+}
+
+std::string pace_text(const Result& result) {
+  return fmt::format("{} sets the pace, with {} of the step.",
+                     capitalized(awaited_text(result.bottleneck)),
+                     percent_text(share_of(result, result.bottleneck)));
+}
+
+std::string fitting_text(const Sides& sides) {
+  const MemoryUse& memory = sides.after.memory;
+  const std::string need =
+      sides.before.fits_gpu
+          ? fmt::format("{} of RAM", text_of(memory.host))
+          : fmt::format("{} of {} a GPU", text_of(memory.needed), text_of(memory.capacity));
+  return fmt::format("The baseline {}; this takes {}.", shortage_text(sides.before), need);
+}
+
+/// Another kind of GPU, another number of them, or both.
+std::string gpus_text(const Sides& sides) {
+  const auto& [before, after, changes] = sides;
+  const Cluster& old_cluster = before.scenario.cluster;
+  const Cluster& cluster = after.scenario.cluster;
+  const double count = static_cast<double>(cluster.gpus()) / old_cluster.gpus();
+  const double kernels = per_sample(before, before.gpu_busy) / per_sample(after, after.gpu_busy);
+  const std::string number = fmt::format("has {}, not {}.", counted(cluster.gpus(), "GPU"),
+                                         number_text(old_cluster.gpus()));
+
+  std::string text = "It " + number;
+  if (*cluster.gpu != *old_cluster.gpu) {
+    const bool alike = cluster.gpu->size() == 1 && old_cluster.gpu->size() == 1;
+    text = fmt::format(
+        "{} its share {} times as fast{}",
+        alike ? fmt::format("One {} computes", cluster.gpu_at(0).name) : "The slowest GPU computes",
+        factor_text(kernels), alike ? " as one " + old_cluster.gpu_at(0).name : "");
+    text += count == 1 ? "."
+                       : fmt::format(", {} the job {}",
+                                     (count > 1) == (kernels > 1) ? "and" : "but", number);
+  } else if (std::abs(kernels - 1) > 3 * noticeable) {
+    text += fmt::format(" Each computes a sample {} times as fast.", factor_text(kernels));
+  }
+
+  const double rest = sides.speedup() / (count * kernels);
+  const Cause cause = most_moved(sides, rest < 1 ? 1 : -1, true);
+  if (std::abs(rest - 1) > noticeable && cause != Cause::compute)
+    return fmt::format("{} {}", text, wait_text(sides, cause));
+  if (after.bottleneck != Cause::compute) return fmt::format("{} {}", text, pace_text(after));
+  return count > 1 ? fmt::format("{} {}", text, harmless_traffic_text(after)) : text;
+}
+
+/// Why other links leave the speed as it is, where their use explains that.
+std::string idle_link_text(const Sides& sides) {
+  const Cluster& cluster = sides.after.scenario.cluster;
+  if (*cluster.nodes == 1 && !sides.differ_in({"cluster.nvlink", "cluster.p", "cluster.sockets",
+                                               "cluster.gpus_per_pcie_switch"}))
+    return "A job on one node uses no network.";
+  if (*cluster.gpus_per_node == 1 && sides.differ_in({"cluster.nvlink", "cluster.p2p"}))
+    return "The job has one GPU a node, so there is no other to link it to.";
+  if (sides.differ_in({"cluster.pcie"}) &&
+      cluster.pcie->front().generation > cluster.gpu_at(0).pcie_generation) {
+    return fmt::format("The {} runs at PCIe {}.0 in any newer slot.", cluster.gpu_at(0).name,
+                       cluster.gpu_at(0).pcie_generation);
+  }
+  return "";
+}
+
+std::string link_use_text(const Sides& sides) {
+  const Result& after = sides.after;
+  const double speedup = sides.speedup();
+  if (std::abs(speedup - 1) > noticeable) {
+    const Cause cause = most_moved(sides, speedup > 1 ? -1 : 1, true);
+    return cause == Cause::compute ? pace_text(after) : wait_text(sides, cause);
+  }
+  if (std::string idle = idle_link_text(sides); !idle.empty()) return idle;
+  if (after.bottleneck != Cause::compute && !is_link(after.bottleneck)) return pace_text(after);
+  const Cause link = busiest_link(after);
+  if (share_of(after, link) > 2 * noticeable) return wait_text(sides, link);
+  return harmless_traffic_text(speedup >= 1 ? sides.before : after);
+}
+
+std::string links_text(const Sides& sides) {
+  const Cluster& cluster = sides.after.scenario.cluster;
+  if (!sides.differ_in({"cluster.nvlink"}) || *cluster.gpus_per_node <= 2 ||
+      cluster.nvlink->kind != NvlinkKind::pairs)
+    return link_use_text(sides);
+  return fmt::format(
+      "A bridge joins one pair only, so traffic among {} GPUs still crosses PCIe. {}",
+      *cluster.gpus_per_node, link_use_text(sides));
+}
+
+std::string memory_text(const Sides& sides) {
+  const Result& before = sides.before;
+  if (!sides.differ_in({"cluster.ram"})) {
+    return fmt::format("The job needs {} a GPU, and what is spare lies idle.",
+                       text_of(before.memory.needed));
+  }
+  const Setting<Bytes>& ram = before.scenario.cluster.ram;
+  return fmt::format("The job needs {} of RAM a node, and {}.", text_of(before.memory.host),
+                     ram.has_value() ? "gains nothing from what is spare"
+                                     : "the baseline is taken to have that; state its cluster.ram");
+}
+
+std::string any_change_text(const Sides& sides) {
+  const double speedup = sides.speedup();
+  if (std::abs(speedup - 1) <= noticeable) return pace_text(sides.after);
+  const Cause cause = most_moved(sides, speedup > 1 ? -1 : 1, false);
+  if (cause != Cause::compute) return wait_text(sides, cause);
+  return fmt::format("A sample takes {} of a GPU's own work, against {}.",
+                     text_of(Seconds{per_sample(sides.after, sides.after.gpu_busy)}),
+                     text_of(Seconds{per_sample(sides.before, sides.before.gpu_busy)}));
+}
+
+std::string speed_text(const Sides& sides) {
+  const Cluster& before = sides.before.scenario.cluster;
+  const Cluster& after = sides.after.scenario.cluster;
+  if (before.gpus() != after.gpus() || *before.gpu != *after.gpu) return gpus_text(sides);
+  const bool unmoved = std::abs(sides.speedup() - 1) <= noticeable;
+  if (sides.differ_in({"training.", "data."}) && !unmoved) return any_change_text(sides);
+  if (sides.differ_in({"cluster.nvlink", "cluster.pcie", "cluster.p2p", "cluster.sockets",
+                       "cluster.network.", "cluster.nodes", "cluster.gpus_per_pcie_switch"}))
+    return links_text(sides);
+  if (unmoved && sides.differ_in({"cluster.ram", "cluster.gpu_memory"}) &&
+      !sides.differ_in({"cluster.ram_speed"}))
+    return memory_text(sides);
+  return any_change_text(sides);
+}
+
+}  // namespace
+
+std::string reason_for(const Option& option, const Result& baseline) {
+  const Result& result = option.result;
+  if (!result.fits()) return fmt::format("It {}.", shortage_text(result));
+  const Sides sides{baseline, result, changes_between(baseline.scenario, result.scenario)};
+  if (!baseline.fits()) return fitting_text(sides);
+
+  std::string text = speed_text(sides);
+  const std::string before = tuning_text(baseline.scenario.training);
+  const std::string after = tuning_text(result.scenario.training);
+  const bool same_count = baseline.scenario.cluster.gpus() == result.scenario.cluster.gpus();
+  if (!option.settings.empty() && same_count && before != after &&
+      std::abs(option.speedup - 1) > noticeable)
+    text += fmt::format(" The best settings become {}.", after);
+  return text;
+}
+
+}  // namespace stepsim::report

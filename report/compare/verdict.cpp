@@ -1,0 +1,93 @@
+#include "report/compare/verdict.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "core/words.hpp"
+#include "report/compare/words.hpp"
+
+namespace stepsim::report {
+namespace {
+
+std::string changes_text(const std::vector<KeyChange>& changes) {
+  std::vector<std::string> words;
+  words.reserve(changes.size());
+  for (const auto& [key, value] : changes)
+    words.push_back(fmt::format("{}={}", key.substr(key.find('.') + 1), value));
+  return words.empty() ? "the same settings" : joined(words, " ");
+}
+
+std::string replanned_text(const Replanned& best, const Result& baseline) {
+  std::string outcome = fmt::format("is {} ({}), with {}", gain_text(best.speedup_range),
+                                    name_of(best.verdict), changes_text(best.settings));
+  if (best.verdict == Verdict::does_not_fit) {
+    outcome = "fits with none";
+  } else if (!best.baseline_fits) {
+    outcome = fmt::format("fits with {}, and the baseline with none", changes_text(best.settings));
+  }
+  std::string text = fmt::format(
+      "Other settings change this verdict. With each side at its best (--replan), the option {}.",
+      outcome);
+  if (best.baseline_fits && (!baseline.fits() || best.baseline_speedup > 1.03)) {
+    text += fmt::format(
+        " The baseline itself {} with {}.",
+        baseline.fits() ? fmt::format("runs {} times as fast", factor_text(best.baseline_speedup))
+                        : "fits",
+        changes_text(best.baseline_settings));
+  }
+  return text;
+}
+
+std::string over_observed_text(const OverObserved& over) {
+  const std::string text =
+      fmt::format("Against your real run it would be {} times as fast", factor_text(over.speedup));
+  if (!over.if_gap_stays)
+    return text + ", but that run beat the prediction for unknown reasons, and this one may too.";
+  return fmt::format("{}, but only if it also ends that run's unexplained delay; if not, {} times.",
+                     text, factor_text(*over.if_gap_stays));
+}
+
+}  // namespace
+
+std::string verdict_text(const Option& option, const Comparison& comparison,
+                         std::string_view subject) {
+  const Result& result = option.result;
+  const bool baseline_fits = comparison.baseline.result.fits();
+  if (!result.fits()) {
+    const bool doubtful = result.fits_host && result.memory.borderline();
+    return fmt::format("No{}: it {}{}{}. {}", subject, doubtful ? "probably " : "",
+                       baseline_fits ? "does not fit" : "fits on neither side",
+                       comparison.batch ? ", even with the leanest settings" : "", option.reason);
+  }
+  if (!baseline_fits) return fmt::format("Yes{}: it makes the job fit. {}", subject, option.reason);
+
+  const std::string gain = gain_text(option.speedup_range);
+  if (option.depends_on) {
+    return fmt::format("It depends{}: {}, according to {}. {}", subject, gain,
+                       option.depends_on->input, option.reason);
+  }
+  return fmt::format("{}{}: {}. {}", option.verdict == Verdict::faster ? "Yes" : "No", subject,
+                     gain, option.reason);
+}
+
+std::vector<std::string> caveats(const Option& option, const Result& baseline) {
+  std::vector<std::string> sentences;
+  if (option.result.fits() && baseline.fits()) {
+    if (option.speedup_at_x4 && std::abs(*option.speedup_at_x4 / option.speedup - 1) > 0.03) {
+      sentences.push_back(fmt::format(
+          "Slots that are not stated may be x4 to x16: the speed-up is {} at x16 and {} at x4.",
+          factor_text(option.speedup), factor_text(*option.speedup_at_x4)));
+    }
+    if (option.depends_on)
+      sentences.push_back(fmt::format("To settle it, {}.", option.depends_on->measure));
+  }
+  if (option.result.fits() && option.result.memory.borderline())
+    sentences.emplace_back("Its memory is borderline.");
+  if (option.over_observed && option.result.fits())
+    sentences.push_back(over_observed_text(*option.over_observed));
+  if (option.replanned) sentences.push_back(replanned_text(*option.replanned, baseline));
+  return sentences;
+}
+
+}  // namespace stepsim::report
