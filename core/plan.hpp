@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/job_files.hpp"
 #include "core/key_changes.hpp"
 #include "core/names.hpp"
 #include "core/observation.hpp"
@@ -60,7 +61,7 @@ struct PlanQuestion {
 /// One way to run the job.
 struct Plan {
   Scenario scenario;  ///< States what the user did, and all that the search chose.
-  Estimate estimate;  ///< Only plans in Planning::plans and the baseline have ranges.
+  Estimate estimate;  ///< Only those in Planning::plans have ranges.
   std::string machine;
   std::vector<int> devices;  ///< Of each node, numbered as in the whole machine.
   Seconds time;              ///< Of the whole job.
@@ -70,6 +71,7 @@ struct Plan {
   bool has_room = true;
   bool within_limits = true;  ///< The deadline and the budget.
   bool ties = false;          ///< With the best plan.
+  std::string why;            ///< It wins, or loses. The report words it.
 
   [[nodiscard]] const Result& result() const { return estimate.result; }
   [[nodiscard]] int gpus() const { return result().scenario.cluster.gpus(); }
@@ -98,12 +100,14 @@ struct Remedy {
   RemedyKind kind = RemedyKind::demand;
   std::vector<KeyChange> changes;
   Plan plan;
+  std::string why;
 };
 
 struct Nearest {
   Obstacle obstacle = Obstacle::memory;
   std::optional<Plan> closest;   ///< The leanest, the fastest or the cheapest, by the obstacle.
   std::vector<Remedy> remedies;  ///< The smallest first.
+  std::string why;
 };
 
 struct Planning {
@@ -122,6 +126,11 @@ struct Planning {
   std::vector<BreakEven> break_evens;
   std::optional<Nearest> nearest;  ///< Where there is no plan.
   std::vector<std::string> notes;
+  std::vector<Unmodelled> unmodelled;
+
+  std::vector<KeyChange> changes;  ///< From the baseline to the best plan.
+  JobEdits edits;                  ///< Those, in the job's own files.
+  std::vector<std::string> written;
 };
 
 }  // namespace stepsim

@@ -1,10 +1,7 @@
 #include "planner/search.hpp"
 
-#include <string>
-#include <vector>
-
+#include "planner/search/placements.hpp"
 #include "planner/search/tuner.hpp"
-#include "topology/machine.hpp"
 
 namespace stepsim::planner {
 
@@ -31,10 +28,7 @@ Scenario without_tuning(Scenario scenario) {
 std::optional<Scenario> best_settings(const Scenario& scenario, Range<double> global_batch,
                                       const Parameters& parameters, const Progress& progress) {
   Scenario counted = scenario;
-  Cluster completed = scenario.cluster;
-  std::vector<std::string> notes;
-  topology::complete(completed, notes);
-  counted.cluster.gpus_per_node = completed.gpus_per_node;
+  counted.cluster.gpus_per_node = completed(scenario.cluster).gpus_per_node;
 
   const SearchRules rules{.global_batch = global_batch,
                           .poll = [&] { progress("searching settings", 0); }};

@@ -1,6 +1,7 @@
 // Which layouts a framework can really run, and the few values of their knobs that are worth a try.
 
 #include <algorithm>
+#include <cmath>
 
 #include "planner/search/space.hpp"
 
@@ -150,12 +151,8 @@ Backend Layout::backend() const {
 
 int Layout::ranks(const Scenario& scenario) const {
   if (strategy == layer_split) return 1;
-  const Training& training = scenario.training;
-  int left = scenario.cluster.gpus();
-  for (const Setting<int>& degree :
-       {training.tensor_parallel, training.pipeline_parallel, training.context_parallel})
-    left = left % degree.value_or(1) == 0 ? left / degree.value_or(1) : 0;
-  return left;
+  const double ranks = scenario.cluster.gpus() / gpus_per_rank(scenario.training);
+  return ranks == std::floor(ranks) ? static_cast<int>(ranks) : 0;
 }
 
 std::vector<Layout> layouts_of(const Scenario& scenario) {

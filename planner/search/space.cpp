@@ -82,6 +82,18 @@ std::vector<Settings> candidates_of(const Scenario& scenario, Range<double> glob
   return candidates;
 }
 
+double gpus_per_rank(const Training& training) {
+  return 1.0 * training.tensor_parallel.value_or(1) * training.pipeline_parallel.value_or(1) *
+         training.context_parallel.value_or(1);
+}
+
+bool reaches(const Training& training, int gpus, Range<double> global_batch) {
+  const double ranks = gpus / gpus_per_rank(training);
+  const double unit = ranks * *training.micro_batch * *training.grad_accum;
+  return ranks == std::floor(ranks) &&
+         std::floor(global_batch.high / unit) * unit >= global_batch.low;
+}
+
 Scenario with_settings(Scenario scenario, const Settings& settings) {
   Training& training = scenario.training;
   const Layout& layout = settings.layout;

@@ -52,6 +52,12 @@ struct Settings {
 [[nodiscard]] std::vector<Settings> candidates_of(const Scenario& scenario,
                                                   Range<double> global_batch);
 
+/// Whether some batch on so many GPUs is within the range. It is quick, and may say yes in vain.
+[[nodiscard]] bool reaches(const Training& training, int gpus, Range<double> global_batch);
+
+/// The GPUs of one data-parallel rank, by the degrees that the scenario states.
+[[nodiscard]] double gpus_per_rank(const Training& training);
+
 [[nodiscard]] Scenario with_settings(Scenario scenario, const Settings& settings);
 
 }  // namespace stepsim::planner

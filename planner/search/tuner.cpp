@@ -137,11 +137,14 @@ std::optional<Settings> Tuner::best(const Filter& filter) {
 }
 
 std::optional<Settings> Tuner::leanest(const Filter& filter) {
+  const auto order = [](const Candidate& each) {
+    return std::tuple(each.most_rate == 0, each.least_memory.value(), each.settings.micro_batch);
+  };
   const Candidate* least = nullptr;
   for (const Candidate& candidate : candidates_) {
-    if (candidate.most_rate == 0 || (filter && !filter(candidate.settings))) continue;
+    if (filter && !filter(candidate.settings)) continue;
     // Of equals the last is taken: its knobs are set to save memory.
-    if (!least || candidate.least_memory <= least->least_memory) least = &candidate;
+    if (!least || order(candidate) <= order(*least)) least = &candidate;
   }
   return least ? std::optional(least->settings) : std::nullopt;
 }

@@ -1,0 +1,137 @@
+#include "formats/launch/files.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "core/error.hpp"
+#include "core/words.hpp"
+#include "formats/files.hpp"
+#include "formats/json.hpp"
+#include "formats/launch/configs.hpp"
+#include "formats/launch/scripts.hpp"
+#include "formats/plan/answer.hpp"
+
+namespace stepsim::formats {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string json_file(const Node& node) { return std::string(trimmed(json_text(node))) + '\n'; }
+
+/// Values are written as JSON, which YAML reads back as they are: "no" stays a text.
+std::string yaml_lines(const Node::Map& members, std::size_t indent = 0) {
+  std::string text;
+  for (const auto& [key, value] : members) {
+    text.append(indent, ' ').append(key);
+    text += value.map() ? ":\n" + yaml_lines(*value.map(), indent + 2)
+                        : fmt::format(": {}\n", trimmed(json_text(value, Layout::one_line)));
+  }
+  return text;
+}
+
+bool suits_llama_factory(const Training& training) {
+  return training.seq_len.has_value() && !training.target_len.has_value() &&
+         training.peft.method != PeftMethod::prefix && training.strategy != Strategy::dp &&
+         training.strategy != Strategy::layer_split;
+}
+
+void check_free(const fs::path& path, bool force) {
+  std::error_code failure;
+  if (!fs::exists(fs::symlink_status(path, failure))) return;
+  if (fs::is_directory(path, failure))
+    throw InputError("", "is a folder, where a file must go", "name another --emit folder", path);
+  if (!force) {
+    throw InputError("", "exists already, so nothing was written",
+                     "add --force to replace it, or name another --emit folder", path);
+  }
+}
+
+}  // namespace
+
+std::vector<OutputFile> launch_files(const Plan& plan, const std::string& folder,
+                                     const std::string& program) {
+  const Scenario& scenario = plan.result().scenario;
+  const Training& training = scenario.training;
+  const bool trainer = training.framework == Framework::hf_trainer;
+  std::vector<OutputFile> files{{"launch.sh", launch_script(plan, program)}};
+  if (*scenario.cluster.nodes > 1) files.push_back({"launch.sbatch", slurm_script(plan, folder)});
+  if (uses_deepspeed(training))
+    files.push_back({deepspeed_file, json_file(deepspeed_config(plan.result()))});
+  if (trainer || training.framework == Framework::pytorch) {
+    files.push_back({accelerate_file, "# For accelerate launch --config_file.\n" +
+                                          yaml_lines(*accelerate_config(plan, folder).map())});
+  }
+  if (trainer) {
+    if (uses_fsdp(training)) files.push_back({fsdp_file, json_file(fsdp_config(training))});
+    files.push_back({"trainer_args.json", json_file(trainer_arguments(scenario, folder))});
+  }
+  if (trainer && suits_llama_factory(training)) {
+    const char* const launcher = training.strategy == Strategy::single ? "" : "FORCE_TORCHRUN=1 ";
+    files.push_back(
+        {"llamafactory.yaml",
+         fmt::format("# Add dataset, template and output_dir, and start it with\n"
+                     "#   CUDA_VISIBLE_DEVICES={} {}llamafactory-cli train llamafactory.yaml\n{}",
+                     devices_text(plan), launcher,
+                     yaml_lines(llama_factory_keys(scenario, folder)))});
+  }
+  files.push_back({"scenario.json", json_file(plan_scenario_node(plan))});
+  return files;
+}
+
+std::vector<OutputFile> edited_files(const JobEdits& edits) {
+  std::vector<OutputFile> files;
+  if (edits.files.empty()) return files;
+  const auto whole = [](const std::string& path) { return fs::absolute(path).lexically_normal(); };
+  const fs::path home = whole(edits.files.front().path).parent_path();
+  for (const EditedFile& file : edits.files) {
+    fs::path name = whole(file.path).lexically_relative(home);
+    if (name.empty() || *name.begin() == "..") name = name.filename();
+    if (std::ranges::count(files, name.string(), &OutputFile::name) > 0) {
+      throw InputError("", "two of the job's files have this name, so nothing was written",
+                       "rename one, or make the changes by hand", file.path);
+    }
+    files.push_back({name, file.text});
+  }
+  return files;
+}
+
+std::vector<std::string> write_folder(const std::string& folder,
+                                      const std::vector<OutputFile>& files, bool force) {
+  if (folder.empty()) throw InputError("", "the folder has no name", "give one, or .", "--emit");
+  std::vector<std::string> paths;
+  std::vector<std::string> drafts;
+  paths.reserve(files.size());
+  drafts.reserve(files.size());
+  for (const OutputFile& file : files)
+    check_free(paths.emplace_back(fs::path(folder) / file.name), force);
+
+  // Only renames follow the last write, and those take no space.
+  std::error_code failure;
+  try {
+    for (std::size_t index = 0; index < files.size(); ++index) {
+      const fs::path parent = fs::path(paths[index]).parent_path();
+      fs::create_directories(parent, failure);
+      if (failure)
+        throw InputError("", "cannot be made a folder: " + failure.message(), "", parent);
+      const std::string& draft =
+          drafts.emplace_back(fmt::format("{}.{}.draft", paths[index], getpid()));
+      write_file(draft, files[index].text);
+      if (files[index].text.starts_with("#!"))
+        fs::permissions(draft, fs::perms::owner_exec, fs::perm_options::add, failure);
+    }
+    for (std::size_t index = 0; index < files.size(); ++index) {
+      fs::rename(drafts[index], paths[index], failure);
+      if (failure)
+        throw InputError("", "cannot be written: " + failure.message(), "", paths[index]);
+    }
+  } catch (const InputError&) {
+    for (const std::string& draft : drafts) fs::remove(draft, failure);
+    throw;
+  }
+  return paths;
+}
+
+}  // namespace stepsim::formats

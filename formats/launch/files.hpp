@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/plan.hpp"
+
+namespace stepsim::formats {
+
+struct OutputFile {
+  std::string name;  ///< Within the folder.
+  std::string text;
+};
+
+/// What launches `plan` with the training script `program`, once it is written to `folder`.
+[[nodiscard]] std::vector<OutputFile> launch_files(const Plan& plan, const std::string& folder,
+                                                   const std::string& program);
+
+/// A job's own files with their edits, each where it lay from the others.
+[[nodiscard]] std::vector<OutputFile> edited_files(const JobEdits& edits);
+
+/// Writes all of `files` or none, and gives their paths. One that exists is replaced only with
+/// `force`. A file that starts with "#!" is made executable.
+std::vector<std::string> write_folder(const std::string& folder,
+                                      const std::vector<OutputFile>& files, bool force);
+
+}  // namespace stepsim::formats

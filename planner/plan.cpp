@@ -1,0 +1,155 @@
+#include "planner/plan.hpp"
+
+#include <tbb/parallel_for_each.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/keys.hpp"
+#include "estimate/anchor.hpp"
+#include "planner/plan/nearest.hpp"
+#include "planner/plan/ranking.hpp"
+#include "planner/plan/survey.hpp"
+#include "planner/search/placements.hpp"
+
+namespace stepsim::planner {
+namespace {
+
+/// A range costs dozens of simulations, so only so many plans are given, and each machine's best.
+constexpr std::size_t most_plans = 4;
+
+/// `base` and `evidence` must outlive it.
+Simulator anchored_simulator(const estimate::Trial& base, const estimate::Evidence& evidence) {
+  return {[&](const Scenario& scenario) { return base.variant(scenario).at(evidence.likeliest); },
+          [](const Scenario&) { return sim::Floor{}; }};
+}
+
+/// What turns `plan` into the scenario of an observed run.
+std::string changes_back(const Scenario& plan, Scenario observed) {
+  std::vector<KeyChange> changes;
+  Scenario from = plan;
+  const bool other_gpu = *plan.cluster.gpu != *observed.cluster.gpu;
+  const std::vector<Key> before = keys_of(from);
+  const std::vector<Key> after = keys_of(observed);
+  const auto stated_text = [](const Key& key) {
+    return key.has_value() && !key.assumed() ? key.value_text() : "null";
+  };
+  for (std::size_t index = 0; index < after.size(); ++index) {
+    std::string value = stated_text(after[index]);
+    // Another GPU resets the keys that belong to it.
+    const bool reset = other_gpu && after[index].name.starts_with("cluster.") && value != "null";
+    if (reset || value != stated_text(before[index]))
+      changes.push_back({std::string(after[index].name), std::move(value)});
+  }
+  return text_of(changes);
+}
+
+/// Gives `plan` the estimate that `stepsim simulate` gives for its scenario and the observations.
+void add_ranges(Plan& plan, std::vector<Observation> observations, const Knowledge& knowledge) {
+  // A launch file sets these, so they are the plan's word and no longer a default.
+  Training& training = plan.scenario.training;
+  const Training& complete = plan.result().scenario.training;
+  const auto state = [&](auto key) {
+    if ((complete.*key).has_value()) training.*key = *(complete.*key);
+  };
+  state(&Training::precision);
+  state(&Training::shard_group);
+  state(&Training::fsdp_version);
+  for (Observation& observation : observations)
+    observation.changes = changes_back(plan.scenario, observation.scenario);
+  plan.estimate = estimate::estimate(plan.scenario, observations, knowledge);
+}
+
+std::vector<Plan> shown_of(std::vector<Plan> plans) {
+  std::vector<Plan> shown;
+  for (Plan& plan : plans) {
+    if (shown.size() < most_plans || std::ranges::count(shown, plan.machine, &Plan::machine) == 0)
+      shown.push_back(std::move(plan));
+  }
+  return shown;
+}
+
+Plan baseline_of(const PlanQuestion& question, const Simulator& simulator) {
+  std::vector<int> devices(*completed(question.baseline->cluster).gpus_per_node);
+  std::iota(devices.begin(), devices.end(), 0);
+  const bool own_machine = question.machines.front().name.empty();
+  return plan_of(*question.baseline, std::move(devices),
+                 own_machine ? question.machines.front() : MachineOffer{}, question, simulator);
+}
+
+/// The job's own settings stand for their GPUs unless the search beats them: no change is simplest.
+void let_baseline_compete(std::vector<Plan>& plans, const Plan& baseline,
+                          const Planning& planning) {
+  const double batch = baseline.result().global_batch;
+  const Scenario& kept = planning.question.scenario;
+  const std::vector<KeyChange> pinned = changes_between(baseline.scenario, kept);
+  const bool agrees = std::ranges::none_of(pinned, [&](const KeyChange& change) {
+    return std::ranges::count(changes_between(Scenario{}, kept), change) > 0;
+  });
+  if (!baseline.has_room || !agrees || batch < planning.global_batch.low ||
+      batch > planning.global_batch.high) {
+    return;
+  }
+  for (Plan& plan : plans) {
+    if (plan.machine.empty() && plan.gpus() == baseline.gpus() &&
+        baseline.time <= plan.time * (1 + plan_tie)) {
+      plan = baseline;
+    }
+  }
+}
+
+void add_alternatives(Planning& planning, Survey& survey, const Simulator& simulator) {
+  const Plan& best = planning.plans.front();
+  planning.strategies = survey.other_strategies(best);
+  for (Plan& other : planning.strategies)
+    other.ties = other.has_room && tie(other, best, Goal::time);
+  for (const Plan& plan : survey.plans()) {
+    if (plan.machine == best.machine && plan.gpus() > best.gpus()) planning.all_gpus = plan;
+  }
+  if (const std::optional<Scenario> real = as_the_trainer_runs(best.result().scenario))
+    planning.as_trainer_runs = simulator.simulate(*real);
+}
+
+Planning plan_with(const PlanQuestion& question, const Simulator& simulator,
+                   const Knowledge& knowledge, const Progress& progress) {
+  const Training& training = question.scenario.training;
+  Planning planning{
+      .question = question,
+      .global_batch = global_batch_of(question),
+      .chose_global_batch = !question.global_batch &&
+                            (!training.micro_batch.stated() || !training.grad_accum.stated())};
+  Survey survey(question, simulator, progress);
+  std::vector<Plan> plans = survey.plans();
+  if (question.baseline) {
+    planning.baseline = baseline_of(question, simulator);
+    let_baseline_compete(plans, *planning.baseline, planning);
+  }
+  planning.frontier = frontier_of(plans);
+  planning.plans = shown_of(ranked(std::move(plans), question.goal));
+  planning.break_evens = break_evens_of(planning.plans, question);
+  if (planning.plans.empty()) {
+    planning.nearest = nearest_to(question, survey, simulator, progress);
+  } else {
+    add_alternatives(planning, survey, simulator);
+  }
+  planning.searched = survey.searched();
+  planning.simulated = survey.simulated();
+
+  tbb::parallel_for_each(planning.plans, [&](Plan& each) {
+    progress("finding ranges", 1);
+    add_ranges(each, question.observations, knowledge);
+  });
+  return planning;
+}
+
+}  // namespace
+
+Planning plan(const PlanQuestion& question, const Knowledge& knowledge, const Progress& progress) {
+  if (question.observations.empty())
+    return plan_with(question, simulator_with(knowledge.parameters), knowledge, progress);
+  const estimate::Trial base(question.observations.front().scenario, knowledge);
+  const estimate::Evidence evidence = estimate::anchor(base, question.observations).evidence;
+  return plan_with(question, anchored_simulator(base, evidence), knowledge, progress);
+}
+
+}  // namespace stepsim::planner

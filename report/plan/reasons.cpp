@@ -1,0 +1,241 @@
+#include "report/plan/reasons.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/words.hpp"
+#include "report/phrases.hpp"
+#include "report/plan/obstacles.hpp"
+
+namespace stepsim::report {
+namespace {
+
+const Training& training_of(const Plan& plan) { return plan.result().scenario.training; }
+bool recomputes(const Plan& plan) { return training_of(plan).checkpointing->share_of_layers > 0; }
+
+const char* link_name(Cause cause) {
+  if (cause == Cause::network) return "the network";
+  return cause == Cause::nvlink ? "NVLink" : "PCIe";
+}
+
+/// The cause on which `slower` spends the most GPU time a sample beyond `faster`.
+Cause added_cause(const Plan& slower, const Plan& faster) {
+  const auto spent = [](const Plan& plan, std::size_t cause) {
+    return plan.result().breakdown.values[cause] * plan.gpus() / plan.result().global_batch;
+  };
+  ByCause<Seconds> added;
+  for (std::size_t cause = 0; cause < cause_count; ++cause)
+    added.values[cause] = spent(slower, cause) - spent(faster, cause);
+  return static_cast<Cause>(std::ranges::max_element(added.values) - added.values.begin());
+}
+
+std::string loss_text(const Plan& loser, const Plan& winner) {
+  const Result& result = loser.result();
+  const Training& training = training_of(loser);
+  if (training.strategy == Strategy::layer_split) return "only one GPU works at a time";
+  const Cause cause = added_cause(loser, winner);
+  const std::string share = percent_text(result.breakdown[cause] / result.step_time);
+  switch (cause) {
+    case Cause::nvlink:
+    case Cause::pcie:
+    case Cause::network:
+      return fmt::format("it waits on {} for {} of a step, moving {} a GPU against {}",
+                         link_name(cause), share, text_of(result.traffic[cause]),
+                         text_of(winner.result().traffic[cause]));
+    case Cause::cpu_optimizer:
+      return fmt::format("the CPU runs its optimizer for {} of a step", share);
+    case Cause::launch:
+      return fmt::format("its GPUs wait for Python for {} of a step", share);
+    case Cause::input:
+    case Cause::storage:
+      return fmt::format("it waits for {} for {} of a step",
+                         cause == Cause::input ? "the loader" : "the disks", share);
+    case Cause::bubble:
+      return fmt::format("its pipeline stands idle for {} of a step", share);
+    case Cause::compute:
+      break;
+  }
+  if (loser.result().scenario.cluster.gpu_at(0) != winner.result().scenario.cluster.gpu_at(0))
+    return "its GPUs compute more slowly";
+  if (recomputes(loser) && !recomputes(winner)) return "it recomputes activations to save memory";
+  if (*training.micro_batch < *training_of(winner).micro_batch)
+    return fmt::format("a micro-batch of {} uses the GPU less well", *training.micro_batch);
+  return "its GPUs do more work around the model, copying and updating weights";
+}
+
+std::string why_it_loses(const Plan& loser, const Plan& winner, const PlanQuestion& question) {
+  if (!loser.has_room) return "No room: it " + shortage_text(loser) + '.';
+  if (loser.ties)
+    return fmt::format("Ties, within {}: the plan is the simpler.", percent_text(plan_tie));
+  if (loser.time > winner.time * (1 + plan_tie)) {
+    const bool fewer = loser.gpus() < winner.gpus() && loser.gpu_hours() < 1.1 * winner.gpu_hours();
+    return fmt::format("Takes {} {}: {}.", ratio_text(loser.time / winner.time),
+                       loser.time / winner.time < 2 ? "longer" : "as long",
+                       fewer ? "it has fewer GPUs" : loss_text(loser, winner));
+  }
+  if (!loser.within_limits) return "No slower, but over the budget or the deadline.";
+  const std::string pace = winner.time > loser.time * (1 + plan_tie)
+                               ? ratio_text(winner.time / loser.time) + " faster"
+                               : "As fast";
+  if (question.goal == Goal::gpus || (loser.gpus() == winner.gpus() && !loser.cost))
+    return fmt::format("{}, on {}.", pace, counted(loser.gpus(), "GPU"));
+  if (loser.cost)
+    return fmt::format("{}, but costs {} against {}.", pace, money_text(*loser.cost),
+                       money_text(winner.cost.value_or(0)));
+  return fmt::format("{}, but takes {} GPU-hours against {}.", pace, number_text(loser.gpu_hours()),
+                     number_text(winner.gpu_hours()));
+}
+
+/// What a user would try first: every GPU, under DDP.
+const Plan* obvious_alternative(const Planning& planning) {
+  const auto ddp = std::ranges::find_if(planning.strategies, [](const Plan& plan) {
+    return training_of(plan).strategy == Strategy::ddp;
+  });
+  if (planning.all_gpus) return &*planning.all_gpus;
+  if (ddp != planning.strategies.end()) return &*ddp;
+  if (!planning.strategies.empty()) return &planning.strategies.front();
+  return planning.plans.size() > 1 ? &planning.plans[1] : nullptr;
+}
+
+std::string why_it_wins(const Planning& planning) {
+  const Plan& best = planning.plans.front();
+  const Result& result = best.result();
+  const PlanQuestion& question = planning.question;
+  std::string merit = "It is the fastest";
+  if (question.goal == Goal::cost)
+    merit = best.cost ? "It is the cheapest" : "It takes the fewest GPU-hours";
+  if (question.goal == Goal::gpus) merit = "It has the fewest GPUs";
+  std::string why = fmt::format(
+      "{} of the plans that leave memory to spare{}{}. Its GPUs compute for {} of a step.", merit,
+      question.deadline ? " and meet the deadline" : "",
+      question.budget ? " and keep the budget" : "",
+      percent_text(std::min(1.0, result.gpu_busy / result.step_time)));
+  if (const Plan* const other = obvious_alternative(planning)) {
+    why += fmt::format(" Against it, {} on {}: {}", strategy_text(*other),
+                       counted(other->gpus(), "GPU"), other->why);
+    const std::size_t start = why.size() - other->why.size();
+    why[start] = lower_case(why.substr(start, 1)).front();
+  }
+  const auto ties = [](const Plan& plan) { return plan.ties; };
+  if (std::ranges::any_of(planning.strategies, ties) || std::ranges::any_of(planning.plans, ties))
+    why += " It ties with others that the model cannot tell from it, and is the simplest of them.";
+  return why;
+}
+
+void add_plan_notes(Planning& planning) {
+  const Plan& best = planning.plans.front();
+  const Result& result = best.result();
+  const PlanQuestion& question = planning.question;
+  std::vector<std::string>& notes = planning.notes;
+  if (planning.global_batch.low < planning.global_batch.high) {
+    notes.push_back(fmt::format(
+        "The global batch of {} was picked from your range for speed. It affects convergence.",
+        number_text(result.global_batch)));
+  }
+  if (!result.run_time) {
+    notes.emplace_back(
+        "The run's length is not stated (--samples), so times and costs are for a million "
+        "samples.");
+  }
+  if (question.goal == Goal::cost && !best.cost)
+    notes.emplace_back(
+        "No price is stated (--price-per-gpu-hour), so cost is counted in GPU-hours.");
+  const Seconds late = best.time * (result.step_time_range.high / result.step_time);
+  if (question.deadline && late > *question.deadline) {
+    notes.push_back(
+        fmt::format("The deadline is not safe: the run may well take {}. Time a few steps, and "
+                    "give --observed.",
+                    text_of(late)));
+  }
+  if (!result.scenario.cluster.ram.has_value() &&
+      training_of(best).offload.pin_memory.has_value()) {
+    notes.push_back(fmt::format(
+        "Offload needs {} of RAM on each node. If you have less, state cluster.ram and plan again.",
+        text_of(result.memory.host)));
+  }
+  if (planning.as_trainer_runs) {
+    const Result& real = *planning.as_trainer_runs;
+    notes.push_back(fmt::format(
+        "With the model loaded in fp32, as the Trainer needs for a master copy, this plan takes {} "
+        "a "
+        "step and {} a GPU, and still has room. To plan for that, state --precision {}.",
+        text_of(real.step_time), text_of(real.memory.needed),
+        name_of(*real.scenario.training.precision)));
+  }
+  if (std::ranges::any_of(question.machines,
+                          [](const MachineOffer& each) { return each.prices.purchase.has_value(); })) {
+    notes.push_back(fmt::format(
+        "A bought machine's cost is its electricity{} and the run's share of its price, over {:g} "
+        "months (plan.months) of {:g} hours (plan.hours_per_month).",
+        std::ranges::any_of(question.machines,
+                            [](const MachineOffer& each) { return each.prices.per_kwh.has_value(); })
+            ? ""
+            : " (nothing, until you state plan.price_per_kwh)",
+        *question.months, *question.hours_per_month));
+  }
+}
+
+}  // namespace
+
+std::string money_text(double amount) {
+  return amount >= 0.1 && amount < 100 ? fmt::format("{:.2f}", amount) : number_text(amount);
+}
+
+std::string ratio_text(double ratio) {
+  return ratio < 2 ? percent_text(ratio - 1) : fmt::format("{:.1f}x", ratio);
+}
+
+std::string strategy_text(const Plan& plan) {
+  const Training& training = training_of(plan);
+  std::string text(name_of(*training.strategy));
+  if (training.offload.params != OffloadTarget::none) return text + " with full offload";
+  return training.offload.optimizer != OffloadTarget::none ? text + " with optimizer offload"
+                                                           : text;
+}
+
+std::string settings_text(const Plan& plan) {
+  const Training& training = training_of(plan);
+  return fmt::format("{}, micro-batch {}, {}, {}checkpointing", strategy_text(plan),
+                     *training.micro_batch, counted(*training.grad_accum, "accumulation step"),
+                     recomputes(plan) ? "" : "no ");
+}
+
+std::string hardware_text(const Plan& plan) {
+  const std::string gpus = cluster_text(plan.result().scenario.cluster);
+  return plan.machine.empty() ? gpus : fmt::format("{} of \"{}\"", gpus, plan.machine);
+}
+
+std::string outcome_text(const Plan& plan) {
+  if (!plan.result().run_time)
+    return number_text(plan.result().samples_per_second) + " samples a second";
+  return text_of(plan.time) + (plan.cost ? " at a cost of " + money_text(*plan.cost) : "");
+}
+
+void add_reasons(Planning& planning) {
+  if (planning.chose_global_batch) {
+    planning.notes.push_back(fmt::format(
+        "No global batch was given, so {} was chosen. It affects convergence: state yours with "
+        "--global-batch.",
+        count_text(planning.global_batch.high)));
+  }
+  if (planning.nearest) return add_obstacle(planning);
+
+  const Plan& best = planning.plans.front();
+  const auto word = [&](Plan& plan) { plan.why = why_it_loses(plan, best, planning.question); };
+  std::ranges::for_each(planning.plans.begin() + 1, planning.plans.end(), word);
+  std::ranges::for_each(planning.strategies, word);
+  if (planning.all_gpus) word(*planning.all_gpus);
+  if (planning.baseline && !planning.changes.empty()) word(*planning.baseline);
+  planning.plans.front().why = why_it_wins(planning);
+  for (Plan& plan : planning.frontier) {
+    if (plan.machine == best.machine && plan.gpus() == best.gpus()) {
+      plan.why = best.why;
+    } else {
+      word(plan);
+    }
+  }
+  add_plan_notes(planning);
+}
+
+}  // namespace stepsim::report
