@@ -163,13 +163,15 @@ void add_plan_notes(Planning& planning) {
         text_of(real.step_time), text_of(real.memory.needed),
         name_of(*real.scenario.training.precision)));
   }
-  if (std::ranges::any_of(question.machines,
-                          [](const MachineOffer& each) { return each.prices.purchase.has_value(); })) {
+  if (std::ranges::any_of(question.machines, [](const MachineOffer& each) {
+        return each.prices.purchase.has_value();
+      })) {
     notes.push_back(fmt::format(
         "A bought machine's cost is its electricity{} and the run's share of its price, over {:g} "
         "months (plan.months) of {:g} hours (plan.hours_per_month).",
-        std::ranges::any_of(question.machines,
-                            [](const MachineOffer& each) { return each.prices.per_kwh.has_value(); })
+        std::ranges::any_of(
+            question.machines,
+            [](const MachineOffer& each) { return each.prices.per_kwh.has_value(); })
             ? ""
             : " (nothing, until you state plan.price_per_kwh)",
         *question.months, *question.hours_per_month));
