@@ -40,6 +40,7 @@ constexpr auto short_flags = std::to_array<ShortFlag>({
     {"--quantization", "training.quantization", "NAME"},
     {"--samples", "data.samples", "N"},
     {"--epochs", "data.epochs", "N"},
+    {"--max-steps", "training.max_steps", "N"},
     {"--op", "collective.op", "NAME"},
     {"--bytes", "collective.bytes", "SIZE"},
 });
@@ -85,8 +86,17 @@ void add_job_flags(std::vector<Flag>& flags, Request& request) {
                     [&](const std::string& rank) { take_lora(request, rank); }},
                    {"--observed", "RUN",
                     "A real run to anchor on: 1.9s, 1.8it/s, 3.5h/epoch, 12h/run, 13GiB, or "
-                    "several of these and its changes, as in 'nodes=2 12h/run'; may be repeated",
+                    "several of these and its changes, as in 'nodes=2 12h/run'; or a line "
+                    "of its progress bar, its log or its trainer_state.json; may be repeated",
                     into(request.observed)},
+                   {"--dataset", "FILE",
+                    "Estimate the texts' lengths and number from a JSON or JSON Lines file of any "
+                    "size; may be repeated",
+                    into(request.datasets)},
+                   {"--fetch", "",
+                    "Download the config.json of a model that is not known here, from HF_ENDPOINT "
+                    "and with HF_TOKEN",
+                    into(request.fetch)},
                });
 }
 

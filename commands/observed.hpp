@@ -20,6 +20,10 @@ struct Observed {
   std::vector<JobObservation> job_observations;
   std::vector<std::string> notes;
 
+  /// `scenario` with what it leaves open and the runs of it show: the time that preprocessing
+  /// takes, and the number of steps.
+  [[nodiscard]] Scenario completed(Scenario scenario, const Knowledge& knowledge) const;
+
   void add_notes(std::vector<std::string>& to) const {
     to.insert(to.end(), notes.begin(), notes.end());
   }

@@ -6,15 +6,28 @@
 #include <algorithm>
 #include <tuple>
 
+#include "commands/dataset.hpp"
+#include "commands/fetch.hpp"
 #include "core/job_files.hpp"
 #include "formats/constants.hpp"
 #include "formats/jobs/settle.hpp"
+#include "formats/model.hpp"
 #include "report/error.hpp"
 
 namespace stepsim::commands {
 namespace {
 
 using formats::Node;
+
+void note_stand_in(const Node& model, formats::ScenarioDocument& document) {
+  if (!model.text()) return;
+  try {
+    if (std::string note = formats::find_model(model).note; !note.empty())
+      document.add_note(std::move(note));
+  } catch (const InputError&) {
+    return;  // Reading the scenario will say so, if the command needs a model.
+  }
+}
 
 Answer refusal(const std::string& message, Status status) {
   return {[message] {
@@ -49,6 +62,11 @@ formats::ScenarioDocument document_of(const Input& input, const Request& request
     document.use_machine(Node(*request.machine).at(formats::Place::named("--machine")));
   document.apply(request.changes);
   formats::settle_job(document);
+  if (const Node* model = document.find("model")) {
+    if (request.fetch) fetch_config(*model, request.progress);
+    note_stand_in(*model, document);
+  }
+  apply_datasets(document, request);
   if (!request.observed.empty()) {
     Node::List runs;
     for (const std::string& words : request.observed)
@@ -71,7 +89,7 @@ Answer answer_each(const Input& input, const Request& request,
   std::ignore = document_of({}, request);
   const Node::List& scenarios = *input.scenario.list();
   std::vector<Answer> answers(scenarios.size());
-  tbb::parallel_for(std::size_t{0}, scenarios.size(), [&](std::size_t index) {
+  const auto answer_one = [&](std::size_t index) {
     try {
       answers[index] = work(document_of({scenarios[index]}, request));
     } catch (const InputError& error) {
@@ -81,7 +99,12 @@ Answer answer_each(const Input& input, const Request& request,
     } catch (const std::exception& error) {
       answers[index] = refusal(report::failure_text(error), Status::our_fault);
     }
-  });
+  };
+  if (request.fetch) {  // Two downloads of one model would write the same file.
+    for (std::size_t index = 0; index < scenarios.size(); ++index) answer_one(index);
+  } else {
+    tbb::parallel_for(std::size_t{0}, scenarios.size(), answer_one);
+  }
   const bool failed = std::ranges::count(answers, Status::our_fault, &Answer::status) > 0;
   Answer answer = answer_with(std::move(answers), list_node, list_text);
   if (failed) answer.status = Status::our_fault;

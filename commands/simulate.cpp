@@ -19,8 +19,9 @@ Answer simulate(const Request& request, const SimulateOptions& options) {
   }
 
   return answer_each(input, request, [&](const formats::ScenarioDocument& document) {
-    const Scenario scenario = document.scenario();
+    const Scenario stated = document.scenario();
     const Observed observed = read_observed(document, request, known);
+    const Scenario scenario = observed.completed(stated, known);
     Estimate estimate = locating_errors(
         document, [&] { return estimate::estimate(scenario, observed.observations, known); });
     add_notes(document, estimate.result);

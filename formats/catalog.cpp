@@ -35,14 +35,15 @@ std::vector<std::string> gpu_words(std::string_view name) {
 
 std::vector<std::string> machine_words(std::string_view name) { return words_but(name, {}); }
 
-/// A name on the Hub: neither its owner nor its tuning changes the model's shape.
+/// A name on the Hub: neither its owner nor its tuning changes the model's shape. Nor does the
+/// "lora_" of torchtune's names.
 std::vector<std::string> model_words(std::string_view name) {
   if (std::ranges::count(name, '/') == 1 && !name.starts_with('.') && !name.starts_with('/'))
     name.remove_prefix(name.find('/') + 1);
-  return words_but(name, {"hf", "meta", "chat", "instruct", "it"});
+  return words_but(name, {"hf", "meta", "chat", "instruct", "it", "lora", "qlora"});
 }
 
-/// "Llama2 7B" is "llama-2-7b", but "llama-27b" is not.
+/// "Llama2 7B" is "llama-2-7b", but "llama-27b" is not. "llama3_1_8b" is "llama-3.1-8b".
 std::string spelling(const std::vector<std::string>& words) {
   const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
   std::string text;
@@ -50,6 +51,7 @@ std::string spelling(const std::vector<std::string>& words) {
     if (!text.empty() && is_digit(text.back()) && is_digit(word[0])) text += '-';
     text += word;
   }
+  std::ranges::replace(text, '.', '-');
   return text;
 }
 

@@ -55,7 +55,17 @@ class Splitter {
   }
 
  private:
-  void keep(std::string_view part) { line_ += part.substr(0, longest_log_line - line_.size()); }
+  void keep(std::string_view part) {
+    while (line_.size() + part.size() > longest_log_line) {
+      const std::size_t room = longest_log_line - line_.size();
+      const std::size_t comma = part.substr(0, room).rfind(',');
+      const std::size_t taken = comma == std::string_view::npos ? room : comma + 1;
+      line_ += part.substr(0, taken);
+      part.remove_prefix(taken);
+      end_line();
+    }
+    line_ += part;
+  }
 
   const LineVisitor& visit_;
   std::string line_;

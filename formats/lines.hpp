@@ -7,7 +7,7 @@
 
 namespace stepsim::formats {
 
-/// Of a longer line, only the start is seen.
+/// A longer line comes in pieces, each cut after a comma if it has one.
 inline constexpr std::size_t longest_log_line = std::size_t{1} << 16;
 
 /// Calls `visit` with each line of a log of any size, in bounded memory. A carriage return ends a

@@ -1,8 +1,10 @@
 #include "formats/model.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
+#include <optional>
 #include <type_traits>
 
 #include "core/error.hpp"
@@ -10,18 +12,14 @@
 #include "formats/catalog.hpp"
 #include "formats/field.hpp"
 #include "formats/files.hpp"
+#include "formats/model_caches.hpp"
+#include "formats/paths.hpp"
 #include "formats/tree_builder.hpp"
 
 namespace stepsim::formats {
 namespace {
 
 namespace fs = std::filesystem;
-
-fs::path resolved(const std::string& typed, const Place& place) {
-  const char* const home = std::getenv("HOME");
-  if (home && typed.starts_with("~/")) return fs::path(home) / typed.substr(2);
-  return fs::path(place.source ? place.source->folder : "") / typed;
-}
 
 class Flattener {
  public:
@@ -75,6 +73,65 @@ class Flattener {
 
 ModelFile from_row(const Catalog::Row& row) { return {row.name, *row.value.find("config"), true}; }
 
+ModelFile from_file(const Field& field, const std::string& path) {
+  const Node config = read_file(path == "-" ? "./-" : path);
+  if (!config.map()) {
+    field.refuse(quote(path) + " is not a model's config",
+                 "give the config.json that is beside the weights");
+  }
+  return {field.name(), config};
+}
+
+bool is_there(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+const Catalog::Row* row_of_this_name(const std::string& typed) {
+  const Catalog::Row* const row = model_catalog().find(typed);
+  const auto is_typed = [name = lower_case(typed)](const std::string& each) {
+    return lower_case(each) == name;
+  };
+  return row && (is_typed(row->name) || std::ranges::any_of(row->aliases, is_typed)) ? row
+                                                                                     : nullptr;
+}
+
+std::optional<ModelFile> published(const Field& field, const std::string& name) {
+  if (const Catalog::Row* row = row_of_this_name(name)) return from_row(*row);
+  if (const auto path = cached_config(name)) return from_file(field, *path);
+  if (is_hub_name(name) && is_there(fetched_config(name)))
+    return from_file(field, fetched_config(name));
+  if (const Catalog::Row* row = model_catalog().find(name)) return from_row(*row);
+  return std::nullopt;
+}
+
+/// The "owner/name" that a path ends in, also where it leads into a hub's cache.
+std::string name_in_path(const std::string& path) {
+  std::vector<std::string> parts = split(path, "/\\");
+  parts.erase(std::ranges::find(parts, "snapshots"), parts.end());
+  if (parts.empty()) return {};
+  std::string name = parts.back();
+  if (name.starts_with("models--")) name.erase(0, 8);
+  if (const std::size_t dashes = name.find("--"); dashes != std::string::npos)
+    return name.replace(dashes, 2, "/");
+  const std::string owned = parts.size() > 1 ? parts[parts.size() - 2] + '/' + name : name;
+  return is_hub_name(owned) ? owned : name;
+}
+
+/// Without the last words that mark a copy of the same shape, as in "-bnb-4bit".
+std::optional<ModelFile> original_of(std::string name) {
+  constexpr auto marks = spell("base", "unsloth", "bnb", "4bit", "8bit", "int4", "int8", "awq",
+                               "gptq", "fp8", "fp16", "bf16");
+  for (std::size_t last = name.find_last_of("-_");
+       last != std::string::npos &&
+       std::ranges::count(marks, lower_case(name.substr(last + 1))) > 0;
+       last = name.find_last_of("-_")) {
+    name.resize(last);
+    if (const Catalog::Row* row = model_catalog().find(name)) return from_row(*row);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 ModelFile find_model(const Node& model) {
@@ -83,26 +140,42 @@ ModelFile find_model(const Node& model) {
   const std::string typed = field.name();
 
   std::error_code ignored;
-  fs::path path = resolved(typed, model.place);
+  fs::path path = resolved_path(typed, model.place);
   const bool is_folder = fs::is_directory(path, ignored);
-  if (is_folder) path /= "config.json";
-  if (fs::exists(path, ignored)) {
-    const Node config = read_file(path == "-" ? "./-" : path.string());
-    if (!config.map()) {
-      field.refuse(quote(path.string()) + " is not a model's config",
-                   "give the config.json that is beside the weights");
-    }
-    return {typed, config};
+  if (is_folder) path = snapshot_config(path).value_or(path / "config.json");
+  if (is_there(path)) return from_file(field, path);
+
+  const bool is_file = lower_case(typed).ends_with(".json");
+  const bool is_path = typed.find_first_of("./~") == 0 || typed.find('\\') != std::string::npos ||
+                       std::ranges::count(typed, '/') > 1 || typed.ends_with('/');
+  const std::string name = is_path ? name_in_path(typed) : typed;
+  std::optional<ModelFile> found = is_file ? std::nullopt : published(field, name);
+  if (found && !is_path) return *found;
+  if (!found && !is_file) found = original_of(name);
+  if (found) {
+    found->note = fmt::format("{} {}, so it was taken to have the shape of {}.", quote(typed),
+                              is_path ? "has no config.json here" : "is not in the catalog",
+                              found->is_built_in ? found->name : "the downloaded " + name);
+    return *found;
   }
 
-  if (const Catalog::Row* row = model_catalog().find(typed)) return from_row(*row);
-  if (is_folder || lower_case(typed).ends_with(".json") || typed.find_first_of("./~") == 0 ||
-      std::ranges::count(typed, '/') > 1) {
+  if (is_folder || is_file || is_path) {
     field.refuse(
         "there is no file " + quote(path.string()),
         "give a config.json or its folder; a path in a file starts from that file's folder");
   }
-  model_catalog().refuse(field, "; or give the path to its config.json");
+  model_catalog().refuse(field, is_hub_name(typed) && typed.find('/') != std::string::npos
+                                    ? "; or add --fetch to download its config.json"
+                                    : "; or give the path to its config.json");
+}
+
+bool needs_download(const Node& model) {
+  if (!model.text()) return false;
+  const std::string name = Field{model, "model"}.name();
+  const bool has_owner = name.find('/') != std::string::npos;
+  return is_hub_name(name) && !lower_case(name).ends_with(".json") &&
+         !is_there(resolved_path(name, model.place)) && !cached_config(name) &&
+         !(has_owner ? row_of_this_name(name) : model_catalog().find(name));
 }
 
 ModelConfig read_model(const ModelFile& file, const Node::Map& edits) {

@@ -14,7 +14,8 @@ namespace {
 using Reading = ObservedRun::Reading;
 
 constexpr const char* forms =
-    "write it as in 1.9s, 1.8it/s, 3.5h/epoch, 12h/run, 13GiB or 'nodes=2 12h/run'";
+    "write it as in 1.9s, 1.8it/s, 3.5h/epoch, 12h/run, 13GiB or 'nodes=2 12h/run';\n  "
+    "or give a line of the progress bar, or the path of a log";
 constexpr Limits times{1e-6, 1e9};
 constexpr Limits sizes{0x1p20, 0x1p44};
 
@@ -84,10 +85,25 @@ bool add_named(const std::string& name, const Node& value, ObservedRun& run) {
     add(field, *figure, run);
     return true;
   }
-  if (name != "preprocess") return false;
-  if (!rate_of(field, plain_text(value), "/s"))
-    field.refuse(value.description() + " is not a rate", "give samples a second, as in 43/s");
-  run.has_preprocessing = true;
+  if (name == "log") {
+    std::string words = field.name();
+    run.log = take_log(words, value.place);
+    if (!run.log) run.log = read_observed_log(words, value.place);
+  } else if (name == name_of(JobFigure::preprocess_rate)) {
+    std::optional<double> rate;
+    for (const std::string_view unit : {"examples/s", "samples/s", "/s"}) {
+      if (!rate) rate = rate_of(field, plain_text(value), unit);
+    }
+    if (!rate)
+      field.refuse(value.description() + " is not a rate", "give samples a second, as in 43/s");
+    run.job_readings.emplace_back(JobFigure::preprocess_rate, *rate);
+  } else if (std::ranges::count(names<JobFigure>, name) > 0) {
+    const bool is_total = name == name_of(JobFigure::total_steps);
+    run.job_readings.emplace_back(is_total ? JobFigure::total_steps : JobFigure::epoch_steps,
+                                  Field{value, key, {1, 1e15}}.number());
+  } else {
+    return false;
+  }
   return true;
 }
 
@@ -113,7 +129,9 @@ std::vector<std::string> items_of(const std::string& text) {
 
 std::string read_words(const Node& words, ObservedRun& run) {
   std::string changes;
-  for (const std::string& item : items_of(words.text() ? *words.text() : words.description())) {
+  std::string text = words.text() ? *words.text() : words.description();
+  run.log = take_log(text, words.place);
+  for (const std::string& item : items_of(text)) {
     const std::size_t equals = item.find('=');
     const Node value = Node(item.substr(equals + 1)).at(words.place);  // All of it, without a '='.
     if (equals == std::string::npos) {
@@ -137,7 +155,8 @@ std::string read_keys(const Node::Map& members, ObservedRun& run) {
       changes = *value.text();
     } else if (!add_named(name, value, run)) {
       std::vector<std::string_view> known(names<Figure>.begin(), names<Figure>.end());
-      known.insert(known.end(), {"preprocess", "with"});
+      known.insert(known.end(), names<JobFigure>.begin(), names<JobFigure>.end());
+      known.insert(known.end(), {"log", "with"});
       Field{value, "observed." + name.substr(0, 200)}.refuse(
           "is not a known key",
           suggestion(name, known, "the keys here are " + joined(known, ", ")));
@@ -152,7 +171,7 @@ ObservedRun read_observed(const Node& run) {
   ObservedRun observed{.place = run.place};
   const std::string changes =
       run.map() ? read_keys(*run.map(), observed) : read_words(run, observed);
-  if (observed.readings.empty() && !observed.has_preprocessing)
+  if (observed.readings.empty() && observed.job_readings.empty() && !observed.log)
     Field{run, "observed"}.refuse("the run has no time or memory", forms);
   if (!changes.empty()) observed.changes = parse_changes(changes, run.place.text());
   return observed;

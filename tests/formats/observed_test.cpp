@@ -36,7 +36,7 @@ TEST_CASE("a run is read in every form, as people type it") {
   CHECK(read("gpu=RTX 4090 network.speed=10 Gbit/s 2s") ==
         R"(cluster.gpu="RTX 4090";cluster.network.speed="10 Gbit/s";step_time 2;)");
   CHECK(read("allocated=1GB") == "allocated 1000000000;");
-  CHECK(read_observed("preprocess=43/s").has_preprocessing);
+  CHECK(read_observed("preprocess=43/s").job_readings.at(0).second == 43);
   CHECK(read("preprocess=43/s").empty());
 }
 
