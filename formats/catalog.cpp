@@ -98,7 +98,7 @@ void Catalog::refuse(const Field& field, std::string_view other_way) const {
   std::vector<std::string_view> known = candidates(typed);
   if (known.size() > 1) {
     field.refuse(fmt::format("{} could be more than one {}", quote(typed), kind_),
-                 "write one of: " + joined(known, ", "));
+                 fmt::format("write one of: {}{}", joined(known, ", "), other_way));
   }
   std::string guess = known.empty() ? "" : fmt::format("did you mean \"{}\"?", known.front());
   if (guess.empty()) {

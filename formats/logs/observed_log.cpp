@@ -59,9 +59,10 @@ std::optional<ObservedLog> take_log(std::string& words, const Place& place) {
     words.resize(changes);
     return read_observed_log(rest, place);
   }
-  // No time or size holds any of these.
+  // No time, size or change holds any of these.
+  const auto holds = [&](const char* mark) { return rest.find(mark) != nowhere; };
   if (TrainingLog log = parse_training_log(rest);
-      !log.empty() || rest.find_first_of("|{<\n\r\x1b") != nowhere) {
+      !log.empty() || std::ranges::any_of(std::array{"|", "/s]", "/it]", "{'", "\x1b"}, holds)) {
     words.resize(changes);
     return ObservedLog{.log = std::move(log)};
   }

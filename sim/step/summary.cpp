@@ -11,18 +11,27 @@
 namespace stepsim::sim {
 namespace {
 
-/// Of the critical path. A collective or a copy belongs to the work that waited for it.
+/// Tasks are made in the order of the program, so a collective or a copy belongs to the work that
+/// comes before it.
+bool is_of_forward(const Schedule& schedule, TaskId task) {
+  for (; task >= 0; --task) {
+    const Meaning& meaning = schedule.meaning(task);
+    if (meaning.cause == Cause::input) break;
+    if (meaning.cause == Cause::compute || meaning.cause == Cause::launch)
+      return meaning.name == "forward";
+  }
+  return true;
+}
+
+/// Of the critical path.
 double forward_share(const Schedule& schedule, const Timeline& timeline) {
   Seconds forward;
   Seconds all;
-  bool in_forward = false;
   for (TaskId task = timeline.last; task != no_id; task = timeline.tasks[task].waited_for) {
-    const Meaning& meaning = schedule.meaning(task);
-    if (meaning.cause == Cause::compute || meaning.cause == Cause::launch)
-      in_forward = meaning.name == "forward";
-    const Seconds time = (timeline.tasks[task].end - timeline.tasks[task].start) * meaning.repeats;
+    const TaskRun& run = timeline.tasks[task];
+    const Seconds time = (run.end - run.start) * schedule.meaning(task).repeats;
     all += time;
-    if (in_forward) forward += time;
+    if (is_of_forward(schedule, task)) forward += time;
   }
   return forward / all;
 }

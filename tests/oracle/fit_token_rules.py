@@ -105,7 +105,10 @@ def corpora(root: Path) -> dict[str, tuple[str, str]]:
     return {
         "English": (manual("en", "0[1-5]") + read(fortunes, "science"), read(fortunes, "cookie")),
         "Chinese": (manual("zh-cn", "0[1-5]") + read(fortunes, "song100"), manual("zh-cn", "1?")),
-        "code": (read(library, "[a-f]*.py") + read(ours, "sim/*/*.cpp"), read(library, "[p-z]*.py")),
+        "code": (
+            read(library, "[a-f]*.py") + read(ours, "sim/*/*.cpp"),
+            read(library, "[p-z]*.py"),
+        ),
         "German": (manual("de", "0[1-5]"), manual("de", "1?")),
         "Japanese": (manual("ja", "0[1-5]"), manual("ja", "1?")),
         "Russian": (read(fortunes, "ru/2001.0?"), read(fortunes, "ru/2002.0?")),
