@@ -19,6 +19,16 @@ enum class FindingKind { fault, advice };
 template <>
 inline constexpr auto names<FindingKind> = spell("fault", "advice");
 
+/// A second way to mend the same thing.
+struct OtherFix {
+  std::string fix;
+  std::vector<KeyChange> changes;
+  double speedup = 1;
+};
+
+/// "1.25x", "12.3x", "70x".
+[[nodiscard]] std::string times_text(double factor);
+
 /// Something wrong with a job or a machine, and what to do about it.
 struct Finding {
   std::string cause;  ///< A slug: "slow-network".
@@ -32,6 +42,9 @@ struct Finding {
   std::optional<Range<double>> speedup_range;
   std::vector<std::string> lines;     ///< The fix in the user's own files, with their places.
   std::vector<KeyChange> would_need;  ///< Of a suspect input: the value that accounts for the run.
+  std::vector<OtherFix> other_fixes;
+  /// What the fix changes that is no scenario key: "environment.NAME", "settings.name".
+  std::vector<KeyChange> file_changes;
 };
 
 }  // namespace stepsim

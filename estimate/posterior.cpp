@@ -144,8 +144,8 @@ VectorXd corrected(const Problem& problem, const MatrixXd& slopes, VectorXd prob
 
 }  // namespace
 
-double ObservedTrial::figure_of(const Result& result) const {
-  switch (observation->figure) {
+double figure_in(const Result& result, Figure figure) {
+  switch (figure) {
     case Figure::step_time:
       return result.step_time.value();
     case Figure::epoch_time:
@@ -160,6 +160,10 @@ double ObservedTrial::figure_of(const Result& result) const {
       return result.memory.allocated.value();
   }
   return 0;
+}
+
+double ObservedTrial::figure_of(const Result& result) const {
+  return figure_in(result, observation->figure);
 }
 
 Likeliest likeliest(Runs runs) {

@@ -15,6 +15,9 @@
 
 namespace stepsim::estimate {
 
+/// In seconds or bytes.
+[[nodiscard]] double figure_in(const Result& result, Figure figure);
+
 /// An observation, and the trial of its scenario.
 struct ObservedTrial {
   const Observation* observation;

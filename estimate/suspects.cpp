@@ -16,32 +16,24 @@ using Checks = std::vector<std::string>;
 constexpr BytesPerSecond slowest_pcie = 0.2 * gigabyte_per_second;
 constexpr BytesPerSecond slowest_network = 0.01 * gigabyte_per_second;
 
-bool is_about(double ratio, double count) {
-  return count > 1 && std::abs(std::log(ratio / count)) < 0.25;
-}
-
 void add_links(const Result& predicted, Seconds gap, Checks& checks) {
-  const auto implied = [&](Cause cause) {
-    return predicted.traffic[cause] / (gap + predicted.breakdown[cause]);
-  };
-  if (implied(Cause::network) >= slowest_network) {
+  if (const auto rate = implied_rate(predicted, Cause::network, gap)) {
     checks.push_back(fmt::format(
         "A network that carries only {} would explain it. Run iperf3 between two nodes, and the "
-        "job "
-        "with NCCL_DEBUG=INFO to see which interface it takes; NET/Socket means no RDMA.",
-        bits_text(implied(Cause::network))));
+        "job with NCCL_DEBUG=INFO to see which interface it takes; NET/Socket means no RDMA.",
+        bits_text(*rate)));
   }
-  if (implied(Cause::pcie) >= slowest_pcie) {
+  if (const auto rate = implied_rate(predicted, Cause::pcie, gap)) {
     checks.push_back(fmt::format(
         "PCIe at only {} would explain it. Read each card's link width in `nvidia-smi -q` during a "
         "step, and check P2P with `nvidia-smi topo -p2p r` and ACS with `lspci -vv`.",
-        text_of(implied(Cause::pcie))));
+        text_of(*rate)));
   }
-  if (implied(Cause::nvlink) >= slowest_pcie) {
+  if (const auto rate = implied_rate(predicted, Cause::nvlink, gap)) {
     checks.push_back(fmt::format(
         "GPUs that talk at only {} would explain it. Look for NVLink in `nvidia-smi topo -m`, and "
         "for NCCL_P2P_DISABLE in the environment.",
-        text_of(implied(Cause::nvlink))));
+        text_of(*rate)));
   }
 }
 
@@ -51,10 +43,7 @@ Checks of_slow_run(const Result& predicted, Figure figure, double ratio) {
   const double rank_batch = static_cast<double>(*training.micro_batch) * *training.grad_accum;
   const bool one_process =
       training.strategy == Strategy::dp || training.strategy == Strategy::layer_split;
-  const bool host_bound =
-      predicted.gpu_busy < 0.5 * predicted.step_time &&
-      (predicted.bottleneck == Cause::input || predicted.bottleneck == Cause::launch ||
-       predicted.bottleneck == Cause::cpu_optimizer);
+  const bool host_bound = is_host_bound(predicted);
   Checks checks;
   if (!one_process && is_about(ratio, cluster.gpus())) {
     checks.emplace_back(
@@ -127,6 +116,22 @@ Checks of_memory(const Result& predicted, Figure figure, double ratio) {
 }
 
 }  // namespace
+
+std::optional<BytesPerSecond> implied_rate(const Result& predicted, Cause link, Seconds gap) {
+  const BytesPerSecond rate = predicted.traffic[link] / (gap + predicted.breakdown[link]);
+  if (rate < (link == Cause::network ? slowest_network : slowest_pcie)) return std::nullopt;
+  return rate;
+}
+
+bool is_host_bound(const Result& result) {
+  return result.gpu_busy < 0.5 * result.step_time &&
+         (result.bottleneck == Cause::input || result.bottleneck == Cause::launch ||
+          result.bottleneck == Cause::cpu_optimizer);
+}
+
+bool is_about(double ratio, double count) {
+  return count > 1 && std::abs(std::log(ratio / count)) < 0.25;
+}
 
 std::vector<std::string> suspects(const Result& predicted, Figure figure, double ratio) {
   if (is_memory(figure)) return of_memory(predicted, figure, ratio);

@@ -7,6 +7,9 @@
 
 namespace stepsim::formats {
 
+/// Dotted keys with their new values, as `compare` has them under `changes`.
+[[nodiscard]] Node key_changes_node(std::span<const KeyChange> changes);
+
 /// The list under `findings`. Every entry has every key: null or empty where it does not apply.
 [[nodiscard]] Node findings_node(std::span<const Finding> findings);
 

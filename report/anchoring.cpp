@@ -65,6 +65,8 @@ void add_gap(Page& page, const CheckedRun& run) {
                   text(run.after), text(std::abs(observation.value - run.after))),
       2);
   page.bullets(run.checks);
+  if (!is_memory(observation.figure))
+    page.paragraph("`stepsim explain` with the same arguments simulates each suspect.", 2);
 }
 
 }  // namespace

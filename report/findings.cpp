@@ -2,23 +2,18 @@
 
 #include <fmt/format.h>
 
-#include "core/words.hpp"
-
 namespace stepsim::report {
 namespace {
 
-std::string factor_text(double factor) {
-  return fmt::format("{:.{}f}x", factor, factor < 3 ? 2 : factor < 30 ? 1 : 0);
-}
-
 std::string title_of(const Finding& finding, int number) {
-  std::string title = fmt::format("{}. {} ({})", number, finding.cause, name_of(finding.certainty));
+  std::string title = fmt::format("{}. {} ({}{})", number, finding.cause,
+                                  finding.kind == FindingKind::advice ? "advice, " : "",
+                                  name_of(finding.certainty));
   if (!finding.speedup) return title;
-  title += fmt::format(": {} the speed with the fix", factor_text(*finding.speedup));
-  if (finding.certainty == Certainty::suspected) return title + ", if this is the cause";
+  title += fmt::format(": {} the speed with the fix", times_text(*finding.speedup));
   if (const auto& range = finding.speedup_range;
-      range && factor_text(range->low) != factor_text(range->high))
-    title += fmt::format(", likely {} to {}", factor_text(range->low), factor_text(range->high));
+      range && times_text(range->low) != times_text(range->high))
+    title += fmt::format(", likely {} to {}", times_text(range->low), times_text(range->high));
   return title;
 }
 
@@ -55,6 +50,8 @@ void add_findings(Page& page, std::span<const Finding> findings, int first) {
     std::vector<Page::Row> rows;
     if (!finding.fix.empty()) rows.push_back({"Fix:  ", finding.fix});
     for (const std::string& line : finding.lines) rows.push_back({"      ", line});
+    for (const OtherFix& other : finding.other_fixes)
+      rows.push_back({"Or:", fmt::format("({}) {}", times_text(other.speedup), other.fix)});
     page.table(rows);
   }
 }
