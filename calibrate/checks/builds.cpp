@@ -8,7 +8,7 @@
 namespace stepsim::calibrate {
 namespace {
 
-constexpr const char* no_torch = "the active Python environment has no PyTorch: activate the job's";
+constexpr const char* no_torch = "the active Python environment has no PyTorch";
 constexpr Seconds long_build{3600};
 constexpr Seconds quiet_elsewhere{900};
 

@@ -8,16 +8,16 @@ namespace stepsim::calibrate {
 
 int Patient::ranks() const {
   if (job) {
-    const Setting<Strategy>& strategy = job->scenario.training.strategy;
+    const Setting<Strategy>& strategy = job->training.strategy;
     const bool one_process = strategy == Strategy::dp || strategy == Strategy::layer_split;
-    return one_process ? 1 : *job->scenario.cluster.gpus_per_node;
+    return one_process ? 1 : *job->cluster.gpus_per_node;
   }
   const int launched = leading_count(system.variables["LOCAL_WORLD_SIZE"]);
   return std::max(1, launched > 0 ? launched : static_cast<int>(system.gpus.size()));
 }
 
 std::optional<int> Patient::nodes() const {
-  if (job) return *job->scenario.cluster.nodes;
+  if (job) return *job->cluster.nodes;
   const int allotted = leading_count(system.variables["SLURM_JOB_NUM_NODES"]);
   return allotted > 0 ? std::optional(allotted) : std::nullopt;
 }
@@ -42,6 +42,7 @@ std::string why_gpus_unknown(const System& system) {
   }
   if (system.driver.outcome == failed) return "NVIDIA's driver does not work";
   if (system.gpus.empty()) return "no NVIDIA GPU is visible";
+  if (system.driver.outcome == unrecorded) return "the tree holds no answers of NVIDIA's driver";
   return system.driver.outcome == absent ? "NVIDIA's driver is not available here" : "";
 }
 

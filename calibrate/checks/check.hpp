@@ -8,7 +8,7 @@
 #include "calibrate/system/software.hpp"
 #include "calibrate/system/system.hpp"
 #include "core/finding.hpp"
-#include "core/result.hpp"
+#include "core/scenario.hpp"
 
 namespace stepsim::calibrate {
 
@@ -18,7 +18,8 @@ struct Patient {
   std::vector<Gpu> models;  ///< For each of the system's GPUs, or none.
   Software software;
   BuildLocks builds;
-  std::optional<Result> job;  ///< Simulated.
+  std::optional<Scenario> job;   ///< With its number of GPUs.
+  std::optional<Bytes> job_ram;  ///< For a node. Nothing where the job names no model.
 
   /// The job's processes on this node; without a job, one for each GPU.
   [[nodiscard]] int ranks() const;

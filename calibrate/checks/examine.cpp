@@ -118,8 +118,9 @@ Checkup examine(const Patient& patient) {
   std::ranges::stable_sort(checkup.findings, {}, &Finding::certainty);
   if (!patient.job) {
     checkup.not_checked.push_back(
-        {"a job's own needs",
-         "no job was given: add its files or flags to check its RAM, workers and threads"});
+        {"a job's RAM, workers and threads", "no job was given; add its files or flags"});
+  } else if (!patient.job_ram) {
+    checkup.not_checked.push_back({"the job's RAM", "it names no model; add --model"});
   }
   return checkup;
 }

@@ -18,7 +18,7 @@ void check_count(const Patient& patient, CheckOutcome& outcome) {
           ? ""
           : fmt::format(" {} hides {}.", variable_text(system.variables, "CUDA_VISIBLE_DEVICES"),
                         system.hidden_gpus);
-  const int wanted = patient.job ? *patient.job->scenario.cluster.gpus_per_node : 0;
+  const int wanted = patient.job ? *patient.job->cluster.gpus_per_node : 0;
   if (visible == 0 && system.hidden_gpus > 0) {
     outcome.show("too-few-gpus", "A job would see no GPU." + hidden,
                  "List GPUs by the numbers that nvidia-smi shows, or run:\n"
@@ -48,7 +48,7 @@ CheckOutcome check_driver(const Patient& patient) {
                  "restart the container.");
     return outcome;
   }
-  if (system.driver.outcome == absent && !system.gpus.empty() && system.gpus[0].name.empty()) {
+  if (system.driver.outcome == absent && !system.gpus.empty()) {
     outcome.suspect("gpu-driver",
                     fmt::format("An NVIDIA GPU is on the PCI bus at {}, but its driver is not "
                                 "loaded or libnvidia-ml.so.1 is missing, so CUDA cannot use it.",
@@ -125,7 +125,7 @@ CheckOutcome check_gpus_alike(const Patient& patient) {
   }
   if (by_name.empty()) return {.unchecked = why_gpus_unknown(system), .applies = false};
   CheckOutcome outcome{.applies = system.gpus.size() > 1};
-  if (by_name.size() == 1 || (patient.job && patient.job->scenario.cluster.gpus() == 1)) {
+  if (by_name.size() == 1 || (patient.job && patient.job->cluster.gpus() == 1)) {
     return outcome;
   }
   std::vector<std::string> kinds;

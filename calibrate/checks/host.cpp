@@ -39,13 +39,13 @@ std::string more_ram(const RamAllowance& ram) {
 }
 
 int loader_workers(const Patient& patient) {
-  return patient.job ? patient.job->scenario.data.workers.value_or(0) : 0;
+  return patient.job ? patient.job->data.workers.value_or(0) : 0;
 }
 
 void check_preprocessing(const Patient& patient, int stated_threads, CheckOutcome& outcome) {
   if (!patient.job) return;
   const CpuAllowance& cpu = patient.system.cpu;
-  const Preprocess& preprocess = patient.job->scenario.data.preprocess;
+  const Preprocess& preprocess = patient.job->data.preprocess;
   if (!preprocess.processes.stated() || preprocess.cached == true) return;
   const int processes =
       *preprocess.processes * (preprocess.every_rank == true ? patient.ranks() : 1);
@@ -71,9 +71,8 @@ CheckOutcome check_cores(const Patient& patient) {
   // PyTorch lets MKL's variable beat OpenMP's.
   const char* const name =
       leading_count(variables["MKL_NUM_THREADS"]) > 0 ? "MKL_NUM_THREADS" : "OMP_NUM_THREADS";
-  const bool by_job = patient.job && patient.job->scenario.training.cpu_threads.stated();
-  const int stated =
-      by_job ? *patient.job->scenario.training.cpu_threads : leading_count(variables[name]);
+  const bool by_job = patient.job && patient.job->training.cpu_threads.stated();
+  const int stated = by_job ? *patient.job->training.cpu_threads : leading_count(variables[name]);
   const int ranks = patient.ranks();
   const int threads = std::max(1, stated);
   const int workers = loader_workers(patient);
@@ -123,8 +122,8 @@ CheckOutcome check_ram(const Patient& patient) {
   CheckOutcome outcome;
   const Bytes available = ram.available.value_or(ram.usable);
   const std::string free_some = "End what else holds RAM here, or wait for it.";
-  if (patient.job) {
-    const Bytes need = patient.job->memory.host;
+  if (patient.job_ram) {
+    const Bytes need = *patient.job_ram;
     const std::string needs = fmt::format("The job needs about {} of RAM a node", text_of(need));
     if (need > ram.usable) {
       outcome.show("too-little-ram", fmt::format("{}, but {}.", needs, ram_text(ram)),
@@ -176,7 +175,7 @@ CheckOutcome check_shared_memory(const Patient& patient) {
   // A loader keeps two batches ahead for each worker, beside the one in use.
   Bytes batches;
   if (workers > 0) {
-    const Scenario& job = patient.job->scenario;
+    const Scenario& job = *patient.job;
     batches = (2.0 * workers + 1) * patient.ranks() * *job.training.micro_batch *
               job.data.bytes_per_sample.value_or({});
   }

@@ -144,7 +144,7 @@ CheckOutcome check_interface(const Patient& patient) {
   const RdmaPort* rdma = fastest_rdma_port(system);
   const bool carries_data = !rdma || !rdma_obstacles(patient, *rdma).findings.empty();
   const bool several_nodes = patient.nodes() > 1;
-  if (patient.nodes() == 1) return outcome;
+  if (patient.nodes() == 1) return {.applies = false};
 
   const NetworkInterface& first = chosen.front();
   const auto is_slow = [&](const NetworkInterface& one) {
@@ -187,7 +187,7 @@ CheckOutcome check_rdma(const Patient& patient) {
                              port.number, port.device),
                  "Start opensm on one node of the fabric, or the subnet manager of its switch.");
   }
-  const auto* network = patient.job ? &patient.job->scenario.cluster.network : nullptr;
+  const auto* network = patient.job ? &patient.job->cluster.network : nullptr;
   if (!fastest && network && network->kind.stated() && network->kind != NetworkKind::ethernet) {
     outcome.show(
         "fast-path-off",

@@ -159,7 +159,7 @@ CheckOutcome check_acs(const Patient& patient) {
   std::vector<std::string> validating;
   for (const auto& [port, control] : ports) {
     if (!control) {
-      outcome.unchecked = "only root may read the PCIe switches' settings: run it again with sudo";
+      outcome.unchecked = "only root may read the PCIe switches' settings; run it again with sudo";
     } else if ((*control & (redirects | source_validation)) != 0) {
       ((*control & redirects) != 0 ? redirecting : validating).push_back(port);
     }

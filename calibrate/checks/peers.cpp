@@ -73,7 +73,7 @@ void check_variables(const System& system, CheckOutcome& outcome) {
 
 bool one_gpu_job(const Patient& patient) {
   return patient.system.gpus.size() == 1 ||
-         (patient.job && *patient.job->scenario.cluster.gpus_per_node == 1);
+         (patient.job && *patient.job->cluster.gpus_per_node == 1);
 }
 
 /// The links that are up when all bridges are on: three of four links each on the large chips.
@@ -170,7 +170,7 @@ CheckOutcome check_nvlinks(const Patient& patient) {
 
   // A bridge that is wholly down looks just like none.
   if (unbridged.size() < 2) return outcome;
-  const auto* stated = patient.job ? &patient.job->scenario.cluster.nvlink : nullptr;
+  const auto* stated = patient.job ? &patient.job->cluster.nvlink : nullptr;
   const bool expected = stated && stated->stated() && (*stated)->kind == NvlinkKind::pairs &&
                         ((*stated)->bridges.empty() ||
                          2 * (*stated)->bridges.size() > gpus.size() - unbridged.size());

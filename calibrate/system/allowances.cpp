@@ -57,8 +57,9 @@ std::string topology_of(const SystemTree& tree, int cpu, const char* file) {
   return tree.text(fmt::format("/sys/devices/system/cpu/cpu{}/topology/{}", cpu, file));
 }
 
-Bytes memory_line(const SystemTree& tree, const char* key) {
-  return leading_number(tree.after("/proc/meminfo", key)).value_or(0) * kib;
+std::optional<Bytes> memory_line(const SystemTree& tree, const char* key) {
+  const auto kibibytes = leading_number(tree.after("/proc/meminfo", key));
+  return kibibytes ? std::optional(*kibibytes * kib) : std::nullopt;
 }
 
 Bytes slurm_memory(const Variables& variables) {
@@ -135,12 +136,10 @@ CpuAllowance read_cpu(const SystemTree& tree, const System& system) {
 }
 
 RamAllowance read_ram(const SystemTree& tree, const System& system) {
-  RamAllowance ram{.installed = memory_line(tree, "MemTotal:")};
+  RamAllowance ram{.installed = memory_line(tree, "MemTotal:").value_or(Bytes{})};
   ram.usable = ram.installed;
   if (system.platform == Platform::wsl) ram.limited_by = "WSL2's cap";
-  if (!tree.after("/proc/meminfo", "MemAvailable:").empty()) {
-    ram.available = memory_line(tree, "MemAvailable:");
-  }
+  ram.available = memory_line(tree, "MemAvailable:");
   const auto leave = [&](Bytes room) {
     ram.available = std::max(Bytes{}, std::min(ram.available.value_or(room), room));
   };

@@ -18,14 +18,15 @@ Platform platform_of(const SystemTree& tree) {
                                                                      : Platform::virtual_machine;
 }
 
-/// CUDA takes indices and the starts of UUIDs, up to the first entry that names no GPU.
+/// CUDA takes the starts of UUIDs, and places among the GPUs that it may open, up to the first
+/// entry that names none.
 std::set<int> visible_indices(const std::vector<FoundGpu>& gpus, const std::string& list) {
   std::set<int> visible;
   for (const std::string& entry : split(list, ", ")) {
     const auto named = [&](const FoundGpu& gpu) {
       if (entry.starts_with("MIG-")) return gpu.partitioned;
       if (entry.starts_with("GPU-")) return gpu.uuid.empty() || gpu.uuid.starts_with(entry);
-      return leading_number(entry) == gpu.index;
+      return leading_number(entry) == &gpu - gpus.data();
     };
     const auto unseen = [&](const FoundGpu& gpu) {
       return named(gpu) && !visible.contains(gpu.index);

@@ -102,7 +102,7 @@ std::vector<FoundGpu> gpus_on_the_bus(const SystemTree& tree, const GpuDriver& d
   for (const std::string& address : tree.entries(pci_devices)) {
     if (!is_nvidia(tree, address, "0x03")) continue;
     FoundGpu gpu{.index = static_cast<int>(gpus.size()), .address = address};
-    if (driver.outcome != GpuDriver::Outcome::silent) {  // Else this file would hang too.
+    if (driver.outcome == GpuDriver::Outcome::unrecorded) {
       gpu.name = tree.after("/proc/driver/nvidia/gpus" / Path(address) / "information", "Model:");
     }
     gpus.push_back(std::move(gpu));
@@ -155,6 +155,10 @@ void add_own_link(FoundGpu& gpu, Answers& answers) {
 void add_gpus(System& system, const SystemTree& tree, const std::string& nvml_answers) {
   std::map<std::string, Answers> subjects = by_subject(nvml_answers);
   system.driver = driver_from(subjects["driver"]);
+  if (system.driver.outcome == GpuDriver::Outcome::absent && !tree.live() &&
+      !tree.exists("/recorded/nvml")) {
+    system.driver.outcome = GpuDriver::Outcome::unrecorded;
+  }
   if (system.driver.outcome != GpuDriver::Outcome::answered) {
     system.gpus = gpus_on_the_bus(tree, system.driver);
     for (FoundGpu& gpu : system.gpus) locate(gpu, tree, system.platform);

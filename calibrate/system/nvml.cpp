@@ -51,7 +51,8 @@ class Interview {
       nvml::Device device = nullptr;
       nvml::PciInfo pci{};
       if (!ask(nvml::handle, gpu, &device) || !ask(nvml::pci_info, device, &pci)) {
-        say(gpu, "failure", failure());
+        // A GPU that a cgroup denies us is another job's.
+        if (last_ != nvml::no_permission) say(gpu, "failure", failure());
         continue;
       }
       devices[gpu] = device;

@@ -1,13 +1,14 @@
 #pragma once
 
 /// The little of NVML's interface that stepsim uses, so that it builds without the CUDA toolkit.
-/// tests/calibrate/system/nvml_header.cpp holds each line to NVIDIA's nvml.h.
+/// tests/nvml/header.cpp holds each line to NVIDIA's nvml.h.
 namespace stepsim::calibrate::nvml {
 
 using Return = unsigned;
 using Device = void*;
 
 inline constexpr Return success = 0;
+inline constexpr Return no_permission = 4;
 inline constexpr Return driver_not_loaded = 9;
 inline constexpr unsigned text_size = 96;
 inline constexpr unsigned most_nvlinks = 36;

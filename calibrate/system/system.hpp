@@ -58,7 +58,8 @@ struct FoundGpu {
 };
 
 struct GpuDriver {
-  enum class Outcome { answered, absent, failed, silent };
+  /// `unrecorded`: the tree is another machine's, and holds no answers of its driver.
+  enum class Outcome { answered, absent, failed, silent, unrecorded };
   Outcome outcome = Outcome::absent;
   std::string failure;
   std::string version;
