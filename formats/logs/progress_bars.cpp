@@ -110,6 +110,7 @@ std::string title_of(std::string_view text) {
 }
 
 std::optional<BarKind> kind_of(const std::string& title) {
+  if (std::ranges::none_of(title, is_letter)) return BarKind::steps;
   const std::vector<std::string> words = split(title, " :|()[],=");
   const bool is_other = std::ranges::any_of(words, [](const std::string& word) {
     return word.find('_') == nowhere &&

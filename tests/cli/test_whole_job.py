@@ -2,7 +2,10 @@
 
 import math
 import random
+import re
+import shlex
 import statistics
+from pathlib import Path
 
 import pytest
 from pytest import approx
@@ -100,11 +103,9 @@ def test_an_evaluation_under_zero3_gathers_the_weights_for_each_batch(job):
         f"{LORA} cluster.nodes=2 cluster.network.speed=1Gbit/s training.strategy=zero3 "
         "training.micro_batch=4 training.max_steps=1 training.evaluation.samples=80"
     )
-    gather = PARAMETERS * 2 / 2 / 125e6
-    assert phases(job(words))["evaluate"] == approx(10 * gather, rel=0.2)
-    assert phases(job(f"{words} training.evaluation.batch=1"))["evaluate"] == approx(
-        40 * gather, rel=0.2
-    )
+    gather = PARAMETERS * 2 / 2 / 125e6  # At the wire's full rate, which TCP does not reach.
+    assert 10 < phases(job(words))["evaluate"] / gather < 14
+    assert 40 < phases(job(f"{words} training.evaluation.batch=1"))["evaluate"] / gather < 56
 
 
 def test_checkpoints_on_a_slow_disk(job):
@@ -224,3 +225,11 @@ def test_batch_norms_add_small_waits_on_several_gpus_only(job):
     # Each of the 53 norms waits at least once for the other node, in each direction.
     assert step(f"{nodes} training.sync_batch_norm=true") > step(nodes) + 53e-3
     assert step(f"{nodes} training.broadcast_buffers=true") > step(nodes) + 1e-3
+
+
+def test_the_manuals_commands_run(stepsim):
+    page = (Path(__file__).parents[2] / "docs/whole-job.md").read_text("utf-8")
+    commands = re.findall(r"^stepsim (.*)", page, re.M)
+    assert len(commands) == 3
+    for command in commands:
+        assert "The whole job" in stepsim.text(*shlex.split(command))

@@ -146,7 +146,7 @@ TEST_CASE("the assumptions are the defaults, as values that read back") {
   result.scenario.cluster.p2p.assume(false);
   result.scenario.cluster.network.speed.assume(BytesPerSecond{1.25e9});
   CHECK(
-      one_line(*result_node(result).find("assumptions")) ==
+      one_line(*collective_node(result).find("assumptions")) ==
       R"([{"key":"cluster.nodes","value":1},{"key":"cluster.p2p","value":false},{"key":"cluster.network.speed","value":"10Gbit/s"}])");
 }
 
