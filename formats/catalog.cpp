@@ -97,8 +97,10 @@ void Catalog::refuse(const Field& field, std::string_view other_way) const {
   const std::string typed = field.name();
   std::vector<std::string_view> known = candidates(typed);
   if (known.size() > 1) {
-    field.refuse(fmt::format("{} could be more than one {}", quote(typed), kind_),
-                 fmt::format("write one of: {}{}", joined(known, ", "), other_way));
+    const bool has_owner = typed.find('/') != std::string::npos;  // So it may be none of them.
+    field.refuse(
+        fmt::format("{} could be more than one {}", quote(typed), kind_),
+        fmt::format("write one of: {}{}", joined(known, ", "), has_owner ? other_way : ""));
   }
   std::string guess = known.empty() ? "" : fmt::format("did you mean \"{}\"?", known.front());
   if (guess.empty()) {
