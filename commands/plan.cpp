@@ -1,7 +1,6 @@
 #include "commands/plan.hpp"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "commands/observed.hpp"
 #include "core/words.hpp"
@@ -115,20 +114,17 @@ std::vector<KeyChange> changes_of(const Planning& planning) {
   return changes;
 }
 
-void emit(Planning& planning, const PlanOptions& options) {
+void emit(Planning& planning, const formats::Node& model, const PlanOptions& options) {
   if (planning.plans.empty()) {
     planning.notes.emplace_back("Nothing was written, since there is no plan.");
     return;
   }
-  const std::string folder =
-      std::filesystem::absolute(options.emit->empty() ? "." : *options.emit).lexically_normal();
+  const formats::LaunchNames given{*options.emit, options.script.value_or("train.py"),
+                                   model.text() ? *model.text() : ""};
   planning.written = formats::write_folder(
       *options.emit,
       planning.baseline ? formats::edited_files(planning.edits)
-                        : formats::launch_files(
-                              planning.plans.front(),
-                              folder.ends_with('/') ? folder.substr(0, folder.size() - 1) : folder,
-                              options.script.value_or("train.py")),
+                        : formats::launch_files(planning.plans.front(), given),
       options.force);
 }
 
@@ -170,7 +166,7 @@ Answer plan(const Request& request, const PlanOptions& options) {
       planning.edits = formats::edit_job(*document.job_files, planning.changes);
     }
     report::add_reasons(planning);
-    if (options.emit) emit(planning, options);
+    if (options.emit) emit(planning, *document.find("model"), options);
     return answer_with(std::move(planning), formats::planning_node, report::planning_text);
   });
 }

@@ -114,6 +114,7 @@ struct Planning {
   PlanQuestion question;
   Range<double> global_batch;  ///< As asked, or as chosen.
   bool chose_global_batch = false;
+  std::optional<double> batch_for_all_gpus;  ///< The nearest, where this one leaves GPUs out.
   std::size_t searched = 0;
   std::size_t simulated = 0;
 

@@ -11,6 +11,7 @@
 #include "planner/plan/ranking.hpp"
 #include "planner/plan/survey.hpp"
 #include "planner/search/placements.hpp"
+#include "planner/search/space.hpp"
 
 namespace stepsim::planner {
 namespace {
@@ -106,6 +107,15 @@ void add_alternatives(Planning& planning, Survey& survey, const Simulator& simul
   for (const Plan& plan : survey.plans()) {
     if (plan.machine == best.machine && plan.gpus() > best.gpus()) planning.all_gpus = plan;
   }
+  const PlanQuestion& question = planning.question;
+  const Training& training = question.scenario.training;
+  const int gpus =
+      completed(std::ranges::find(question.machines, best.machine, &MachineOffer::name)->cluster)
+          .gpus();
+  const double unit = gpus / gpus_per_rank(training) * *training.micro_batch * *training.grad_accum;
+  if (!reaches(training, gpus, planning.global_batch) && reaches(training, gpus, {unit, unit}))
+    planning.batch_for_all_gpus =
+        std::max(1.0, std::round(planning.global_batch.high / unit)) * unit;
   if (const std::optional<Scenario> real = as_the_trainer_runs(best.result().scenario))
     planning.as_trainer_runs = simulator.simulate(*real);
 }

@@ -28,9 +28,10 @@ namespace stepsim::formats {
 [[nodiscard]] Node::Map trainer_arguments(const Scenario& scenario, const std::string& folder);
 
 /// The model, its adapters and the cut-off, which TrainingArguments lacks, as TRL names them.
-[[nodiscard]] Node::Map model_arguments(const Scenario& scenario);
+[[nodiscard]] Node::Map model_arguments(const Scenario& scenario, const std::string& model);
 
-[[nodiscard]] Node::Map llama_factory_keys(const Scenario& scenario, const std::string& folder);
+[[nodiscard]] Node::Map llama_factory_keys(const Scenario& scenario, const std::string& model,
+                                           const std::string& folder);
 
 /// "0,1,4,5"
 [[nodiscard]] std::string devices_text(const Plan& plan);

@@ -8,6 +8,7 @@
 
 #include "core/error.hpp"
 #include "core/words.hpp"
+#include "formats/catalog.hpp"
 #include "formats/files.hpp"
 #include "formats/json.hpp"
 #include "formats/launch/configs.hpp"
@@ -32,6 +33,22 @@ std::string yaml_lines(const Node::Map& members, std::size_t indent = 0) {
   return text;
 }
 
+/// What from_pretrained takes: a folder, or a name on the Hub.
+std::string pretrained_name(const std::string& written, const ModelConfig& config) {
+  if (written.empty()) return "path/to/model";
+  if (const Catalog::Row* row = model_catalog().find(config.name)) {
+    if (written.find('/') != std::string::npos) return written;
+    const auto published = std::ranges::find_if(row->aliases, [](const std::string& alias) {
+      return alias.find('/') != std::string::npos;
+    });
+    return published == row->aliases.end() ? written : *published;
+  }
+  std::error_code failure;
+  const fs::path path = fs::absolute(config.name, failure);
+  if (!fs::exists(path, failure)) return written;
+  return fs::is_directory(path, failure) ? path : path.parent_path();
+}
+
 bool suits_llama_factory(const Training& training) {
   return training.seq_len.has_value() && !training.target_len.has_value() &&
          training.peft.method != PeftMethod::prefix && training.strategy != Strategy::dp &&
@@ -51,12 +68,14 @@ void check_free(const fs::path& path, bool force) {
 
 }  // namespace
 
-std::vector<OutputFile> launch_files(const Plan& plan, const std::string& folder,
-                                     const std::string& program) {
+std::vector<OutputFile> launch_files(const Plan& plan, const LaunchNames& given) {
+  // With "/." the normal form always ends in a slash.
+  const std::string folder = fs::absolute(given.folder + "/.").lexically_normal().parent_path();
+  const std::string model = pretrained_name(given.model, *plan.scenario.model);
   const Scenario& scenario = plan.result().scenario;
   const Training& training = scenario.training;
   const bool trainer = training.framework == Framework::hf_trainer;
-  std::vector<OutputFile> files{{"launch.sh", launch_script(plan, program)}};
+  std::vector<OutputFile> files{{"launch.sh", launch_script(plan, given.program, model)}};
   if (*scenario.cluster.nodes > 1) files.push_back({"launch.sbatch", slurm_script(plan, folder)});
   if (uses_deepspeed(training))
     files.push_back({deepspeed_file, json_file(deepspeed_config(plan.result()))});
@@ -75,7 +94,7 @@ std::vector<OutputFile> launch_files(const Plan& plan, const std::string& folder
          fmt::format("# Add dataset, template and output_dir, and start it with\n"
                      "#   CUDA_VISIBLE_DEVICES={} {}llamafactory-cli train llamafactory.yaml\n{}",
                      devices_text(plan), launcher,
-                     yaml_lines(llama_factory_keys(scenario, folder)))});
+                     yaml_lines(llama_factory_keys(scenario, model, folder)))});
   }
   files.push_back({"scenario.json", json_file(plan_scenario_node(plan))});
   return files;

@@ -12,9 +12,14 @@ struct OutputFile {
   std::string text;
 };
 
-/// What launches `plan` with the training script `program`, once it is written to `folder`.
-[[nodiscard]] std::vector<OutputFile> launch_files(const Plan& plan, const std::string& folder,
-                                                   const std::string& program);
+/// What the files refer to.
+struct LaunchNames {
+  std::string folder;   ///< Where they go.
+  std::string program;  ///< The training script.
+  std::string model;    ///< As the user wrote it. Empty for an inline config.
+};
+
+[[nodiscard]] std::vector<OutputFile> launch_files(const Plan& plan, const LaunchNames& given);
 
 /// A job's own files with their edits, each where it lay from the others.
 [[nodiscard]] std::vector<OutputFile> edited_files(const JobEdits& edits);

@@ -45,13 +45,13 @@ std::string array_of(std::string_view name, const Node::Map& arguments) {
   return text + ")\n";
 }
 
-std::string trainer_lines(const Scenario& scenario) {
-  const Node::Map model = model_arguments(scenario);
+std::string trainer_lines(const Scenario& scenario, const std::string& model) {
+  const Node::Map arguments = model_arguments(scenario, model);
   std::string text = fmt::format(
       "\n# The name or folder that from_pretrained takes.\nMODEL=${{MODEL:-{}}}\n"
       "# Named as in TRL's scripts. Rename or drop what your own script does not take.\n{}",
-      shell_word(*model.front().second.text()), array_of("MODEL_FLAGS", model));
-  if (!Node(model).find("dtype"))
+      shell_word(model), array_of("MODEL_FLAGS", arguments));
+  if (!Node(arguments).find("dtype"))
     text += "# Load the model in fp32: the Trainer alone keeps no other master copy.\n";
   if (scenario.training.strategy == Strategy::layer_split)
     text += "# Load the model with device_map=\"auto\", which deals its layers to the GPUs.\n";
@@ -100,7 +100,7 @@ std::string launcher_of(const Scenario& scenario) {
 
 }  // namespace
 
-std::string launch_script(const Plan& plan, const std::string& program) {
+std::string launch_script(const Plan& plan, const std::string& program, const std::string& model) {
   const Scenario& scenario = plan.result().scenario;
   const Training& training = scenario.training;
   const bool trainer = training.framework == Framework::hf_trainer;
@@ -108,7 +108,7 @@ std::string launch_script(const Plan& plan, const std::string& program) {
       "#!/usr/bin/env bash\n"
       "# Written by stepsim plan. Its arguments go on to the training script.\n"
       "set -euo pipefail\n";
-  const std::string flags = trainer ? trainer_lines(scenario) : settings_lines(plan);
+  const std::string flags = trainer ? trainer_lines(scenario, model) : settings_lines(plan);
   const std::string launcher = launcher_of(scenario);
   if ((flags + launcher).find(here) != std::string::npos) text += "HERE=$(dirname \"$0\")\n";
   if (*scenario.cluster.nodes > 1) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 
 #include "core/words.hpp"
 #include "formats/launch/configs.hpp"
@@ -22,11 +21,6 @@ void add_named(Node::Map& members, const char* key, std::span<const std::string_
   if (!setting.has_value()) return;
   const std::string_view name = spellings[static_cast<std::size_t>(*setting)];
   if (!name.empty()) members.emplace_back(key, name);
-}
-
-std::string model_path(const ModelConfig& model) {
-  const std::filesystem::path path(model.name.empty() ? "path/to/model" : model.name);
-  return path.filename() == "config.json" && path.has_parent_path() ? path.parent_path() : path;
 }
 
 /// Empty where the precision leaves it to the script.
@@ -94,9 +88,9 @@ Node::Map trainer_arguments(const Scenario& scenario, const std::string& folder)
   return arguments;
 }
 
-Node::Map model_arguments(const Scenario& scenario) {
+Node::Map model_arguments(const Scenario& scenario, const std::string& model) {
   const Training& training = scenario.training;
-  Node::Map arguments{{"model_name_or_path", model_path(*scenario.model)}};
+  Node::Map arguments{{"model_name_or_path", model}};
   const std::string type = weights_type(training);
   if (!type.empty()) arguments.emplace_back("dtype", type);
   add_named(arguments, "attn_implementation", attention_names, training.attention);
@@ -117,10 +111,11 @@ Node::Map model_arguments(const Scenario& scenario) {
   return arguments;
 }
 
-Node::Map llama_factory_keys(const Scenario& scenario, const std::string& folder) {
+Node::Map llama_factory_keys(const Scenario& scenario, const std::string& model,
+                             const std::string& folder) {
   const Training& training = scenario.training;
   const bool lora = training.peft.method == PeftMethod::lora;
-  Node::Map keys{{"model_name_or_path", model_path(*scenario.model)},
+  Node::Map keys{{"model_name_or_path", model},
                  {"stage", training.objective == Objective::dpo ? "dpo" : "sft"},
                  {"do_train", true},
                  {"finetuning_type", lora ? "lora" : "full"}};

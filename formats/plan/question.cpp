@@ -7,6 +7,7 @@
 
 #include "core/words.hpp"
 #include "formats/field.hpp"
+#include "formats/prices.hpp"
 #include "formats/quantity.hpp"
 
 namespace stepsim::formats {
@@ -18,8 +19,6 @@ constexpr auto plan_keys =
           "machines", "hours_per_month", "months", "headroom");
 constexpr auto machine_keys =
     spell("name", "cluster", "purchase", "hourly", "price_per_gpu_hour", "price_per_kwh");
-
-double read_price(const Field& field) { return field.number(); }
 
 void check_name(const std::string& section, const std::string& name, const Node& value,
                 std::span<const std::string_view> known) {

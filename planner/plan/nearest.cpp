@@ -133,7 +133,7 @@ class Relaxer {
     if (question_.headroom > 0) attempt(RemedyKind::demand, changed, {{"plan.headroom", "0"}});
   }
 
-  void add_memory() {
+  void add_ram() {
     const Cluster whole = completed(question_.machines.front().cluster);
     PlanQuestion changed = question_;
     Cluster& cluster = changed.machines.front().cluster;
@@ -144,7 +144,12 @@ class Relaxer {
         break;
       }
     }
-    cluster.ram = whole.ram;
+  }
+
+  void add_gpu_memory() {
+    const Cluster whole = completed(question_.machines.front().cluster);
+    PlanQuestion changed = question_;
+    Cluster& cluster = changed.machines.front().cluster;
     for (const int size : usual_gpu_gibs) {
       cluster.gpu_memory = size * gib;
       if (size * gib > whole.gpu_memory.value_or(whole.gpu_at(0).memory) &&
@@ -174,7 +179,7 @@ class Relaxer {
       const std::vector<Plan> plans =
           ranked(Survey(grown, simulator_, progress_).plans(), Goal::gpus);
       for (const Plan& plan : plans) {
-        if (plan.gpus() > whole.gpus() && grow_to(plan.result().scenario.cluster, whole)) return;
+        if (plan.gpus() > whole.gpus() && grow_to(plan, whole)) return;
       }
     }
   }
@@ -184,10 +189,7 @@ class Relaxer {
     const Training& training = question_.scenario.training;
     PlanQuestion changed = question_;
     Training& other = changed.scenario.training;
-    const bool adapters = training.peft.method.stated()
-                              ? training.peft.method != PeftMethod::none
-                              : training.peft.rank.stated() || training.peft.targets.stated() ||
-                                    training.peft.length.stated();
+    const bool adapters = trains_adapters(training);
     if (training.precision == Precision::fp32 || training.precision == Precision::tf32) {
       const bool ampere =
           question_.machines.front().cluster.gpu_at(0).architecture >= Architecture::ampere;
@@ -223,7 +225,8 @@ class Relaxer {
                    changes_between(question_.scenario, changed.scenario));
   }
 
-  bool grow_to(const Cluster& needed, const Cluster& whole) {
+  bool grow_to(const Plan& plan, const Cluster& whole) {
+    const Cluster& needed = plan.result().scenario.cluster;
     PlanQuestion changed = question_;
     Cluster& cluster = changed.machines.front().cluster;
     std::vector<KeyChange> changes;
@@ -234,6 +237,12 @@ class Relaxer {
     if (*needed.nodes > *whole.nodes) {
       cluster.nodes = *needed.nodes;
       changes.push_back({"cluster.nodes", std::to_string(*needed.nodes)});
+    }
+    // A global batch that nobody stated grew with the GPUs on offer.
+    if (const double batch = plan.result().global_batch;
+        !changed.global_batch && batch != global_batch_of(changed).high) {
+      changed.global_batch = {batch, batch};
+      changes.push_back({"plan.global_batch", fmt::format("{:.0f}", batch)});
     }
     return attempt(RemedyKind::hardware, changed, std::move(changes), false);
   }
@@ -278,8 +287,9 @@ Nearest nearest_to(const PlanQuestion& question, Survey& survey, const Simulator
     relaxer.free_settings();
     if (nearest.obstacle == Obstacle::memory) {
       if (one_machine) {
+        relaxer.add_ram();
         relaxer.add_gpus();
-        relaxer.add_memory();
+        relaxer.add_gpu_memory();
       }
       relaxer.give_up_headroom();
       relaxer.train_less();

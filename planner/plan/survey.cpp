@@ -36,7 +36,8 @@ double common_gpus(const std::vector<MachineOffer>& machines) {
 }
 
 bool may_be_one_rank(const Training& training) {
-  return !training.strategy.stated() || training.strategy == Strategy::layer_split;
+  return training.strategy.stated() ? training.strategy == Strategy::layer_split
+                                    : trains_adapters(training);
 }
 
 }  // namespace
@@ -111,6 +112,13 @@ Survey::Survey(const PlanQuestion& question, const Simulator& simulator, const P
   // Of parts with as many GPUs, the earlier is the more compact, and wins a tie.
   for (std::optional<Plan>& plan : found) {
     if (!plan) continue;
+    // Layers that take turns gain nothing from more GPUs than hold them.
+    const auto is_as_fast = [&](const Plan& fewer) {
+      return fewer.machine == plan->machine && fewer.time <= plan->time * (1 + plan_tie);
+    };
+    if (plan->scenario.training.strategy == Strategy::layer_split &&
+        std::ranges::any_of(plans_, is_as_fast))
+      continue;
     if (plans_.empty() || plans_.back().machine != plan->machine ||
         plans_.back().gpus() != plan->gpus()) {
       plans_.push_back(std::move(*plan));

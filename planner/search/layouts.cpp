@@ -59,10 +59,13 @@ bool keeps_the_learning(const Layout& layout, const Training& training) {
          training.precision != Precision::fp8 && !(*training.compile && layout.strategy == zero3);
 }
 
-bool suits(const Layout& layout, const Cluster& cluster) {
+bool suits(const Layout& layout, const Scenario& scenario) {
+  const Cluster& cluster = scenario.cluster;
   if (layout.strategy == single) return cluster.gpus() == 1;
   if (layout.strategy == hsdp) return *cluster.nodes > 1 && *cluster.gpus_per_node > 1;
-  if (layout.strategy == layer_split) return *cluster.nodes == 1 && cluster.gpus() > 1;
+  // device_map is how a frozen model is spread over a few cards; FSDP beats it for a trained one.
+  if (layout.strategy == layer_split)
+    return *cluster.nodes == 1 && cluster.gpus() > 1 && trains_adapters(scenario.training);
   return cluster.gpus() > 1 || layout.offloads();
 }
 
@@ -128,8 +131,8 @@ std::vector<Layout> plain_layouts_of(const Scenario& scenario) {
        stated ? std::vector{*training.strategy} : strategies_of(*training.framework)) {
     for (const Layout& layout : offloads_of(strategy, scenario)) {
       const bool is_users_word = stated && !layout.offloads();
-      if (agrees(layout, training) && (is_users_word || (suits(layout, scenario.cluster) &&
-                                                         keeps_the_learning(layout, training)))) {
+      if (agrees(layout, training) &&
+          (is_users_word || (suits(layout, scenario) && keeps_the_learning(layout, training)))) {
         layouts.push_back(layout);
       }
     }

@@ -82,6 +82,12 @@ std::vector<Settings> candidates_of(const Scenario& scenario, Range<double> glob
   return candidates;
 }
 
+bool trains_adapters(const Training& training) {
+  const Peft& peft = training.peft;
+  if (peft.method.has_value()) return peft.method != PeftMethod::none;
+  return peft.rank.stated() || peft.targets.stated() || peft.length.stated();
+}
+
 double gpus_per_rank(const Training& training) {
   return 1.0 * training.tensor_parallel.value_or(1) * training.pipeline_parallel.value_or(1) *
          training.context_parallel.value_or(1);

@@ -55,6 +55,9 @@ struct Settings {
 /// Whether some batch on so many GPUs is within the range. It is quick, and may say yes in vain.
 [[nodiscard]] bool reaches(const Training& training, int gpus, Range<double> global_batch);
 
+/// By what is stated, before any default is filled in.
+[[nodiscard]] bool trains_adapters(const Training& training);
+
 /// The GPUs of one data-parallel rank, by the degrees that the scenario states.
 [[nodiscard]] double gpus_per_rank(const Training& training);
 

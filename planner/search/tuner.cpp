@@ -56,8 +56,7 @@ std::optional<Scenario> as_the_trainer_runs(const Scenario& completed) {
   const Backend backend =
       Layout{*training.strategy, *training.offload.optimizer, *training.offload.params}.backend();
   if (training.framework != Framework::hf_trainer || backend == Backend::deepspeed ||
-      backend == Backend::fsdp ||
-      training.peft.method.value_or(PeftMethod::none) != PeftMethod::none ||
+      backend == Backend::fsdp || trains_adapters(training) ||
       (training.precision != Precision::bf16 && training.precision != Precision::fp16)) {
     return std::nullopt;
   }

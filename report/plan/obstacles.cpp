@@ -63,7 +63,8 @@ std::string remedy_text(const Remedy& remedy) {
   std::vector<std::string> steps;
   steps.reserve(remedy.changes.size());
   for (const KeyChange& change : remedy.changes) steps.push_back(change_text(change));
-  std::string text = joined(steps, " and ");
+  std::string text = joined(steps, ", ");
+  if (steps.size() > 1) text.replace(text.size() - steps.back().size() - 2, 1, " and");
   text.front() = static_cast<char>(text.front() - 'a' + 'A');
   return fmt::format("{}{}: {} on {}, {}.", text,
                      remedy.kind == RemedyKind::learning ? ", which changes what is learned" : "",
@@ -80,12 +81,12 @@ std::string shortage_text(const Plan& plan) {
                        text_of(memory.capacity));
   }
   if (plan.spare() < plan.reserve) {
-    return fmt::format("leaves {} a GPU spare, where the error in memory calls for {}",
-                       text_of(plan.spare()), text_of(plan.reserve));
+    return fmt::format("leaves {} a GPU spare, and only {} would be safe", text_of(plan.spare()),
+                       text_of(plan.reserve));
   }
   const Setting<Bytes>& ram = plan.result().scenario.cluster.ram;
-  return fmt::format("needs {} of RAM a node, {}", text_of(memory.host),
-                     ram.has_value() ? "and a reserve, of " + text_of(*ram)
+  return fmt::format("needs {} of RAM a node and a reserve, {}", text_of(memory.host),
+                     ram.has_value() ? "and has " + text_of(*ram)
                                      : "more than such a host usually has (state cluster.ram)");
 }
 

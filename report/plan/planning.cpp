@@ -43,7 +43,7 @@ std::string verdict_text(const Planning& planning) {
   if (planning.baseline && planning.changes.empty())
     return fmt::format("Keep your settings: none that were tried do better than {}.",
                        time_text(best));
-  return fmt::format("{}Use {} with {}: {}.", planning.baseline ? gain_text(planning) : "",
+  return fmt::format("{}Use {} under {}: {}.", planning.baseline ? gain_text(planning) : "",
                      hardware_text(best), settings_text(best), time_text(best));
 }
 
@@ -88,9 +88,9 @@ void add_best(Page& page, const Planning& planning) {
       {"step",
        fmt::format("{}{}, {} samples a second", text_of(result.step_time),
                    range_text(result.step_time_range), number_text(result.samples_per_second))},
-      {"GPU memory", fmt::format("needs {} of {}: {} spare, where the error in memory calls for {}",
-                                 text_of(memory.needed), text_of(memory.capacity),
-                                 text_of(best.spare()), text_of(best.reserve))},
+      {"GPU memory",
+       fmt::format("needs {} of {}: {} spare, and {} would be safe", text_of(memory.needed),
+                   text_of(memory.capacity), text_of(best.spare()), text_of(best.reserve))},
       {"host memory", text_of(memory.host) + " a node"}};
   if (std::string text = communication_text(training); !text.empty())
     rows.push_back({"gradients", std::move(text)});
@@ -106,8 +106,8 @@ void add_best(Page& page, const Planning& planning) {
 void add_edits(Page& page, const Planning& planning) {
   const Plan& baseline = *planning.baseline;
   page.heading("Against your settings");
-  page.paragraph(fmt::format("{} with {}: {}. {}", hardware_text(baseline), settings_text(baseline),
-                             outcome_text(baseline), baseline.why),
+  page.paragraph(fmt::format("{} under {}: {}. {}", hardware_text(baseline),
+                             settings_text(baseline), outcome_text(baseline), baseline.why),
                  2);
   std::vector<Page::Row> rows;
   for (const LineEdit& edit : planning.edits.lines) {
@@ -198,6 +198,17 @@ void add_break_evens(Page& page, const Planning& planning) {
   page.bullets(sentences);
 }
 
+/// The runs as the user wrote them, and not by their differences from the plan.
+void add_real_runs(Page& page, const Planning& planning) {
+  const Plan& best = planning.plans.front();
+  Anchoring anchoring = *best.estimate.anchoring;
+  for (std::size_t index = 0; index < anchoring.runs.size(); ++index) {
+    const std::string& written = planning.question.observations[index].changes;
+    anchoring.runs[index].observation.changes = written.empty() ? "your own settings" : written;
+  }
+  add_anchoring(page, anchoring, best.result());
+}
+
 void add_remedies(Page& page, const Nearest& nearest) {
   if (nearest.remedies.empty()) {
     page.paragraph(
@@ -235,7 +246,7 @@ std::string planning_text(const Planning& planning, Colour colour) {
   add_break_evens(page, planning);
   add_strategies(page, planning);
   add_frontier(page, planning);
-  if (best.estimate.anchoring) add_anchoring(page, *best.estimate.anchoring, best.result());
+  if (best.estimate.anchoring) add_real_runs(page, planning);
   if (!planning.written.empty()) {
     page.heading("Written");
     page.paragraph(joined(planning.written, ", "), 2);

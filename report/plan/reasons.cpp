@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "core/words.hpp"
 #include "report/phrases.hpp"
 #include "report/plan/obstacles.hpp"
 
@@ -40,9 +39,12 @@ std::string loss_text(const Plan& loser, const Plan& winner) {
     case Cause::nvlink:
     case Cause::pcie:
     case Cause::network:
-      return fmt::format("it waits on {} for {} of a step, moving {} a GPU against {}",
+      return fmt::format("{} sets the pace for {} of a step, in which each GPU moves {} over it{}",
                          link_name(cause), share, text_of(result.traffic[cause]),
-                         text_of(winner.result().traffic[cause]));
+                         result.traffic[cause] > 1.1 * winner.result().traffic[cause] &&
+                                 winner.result().traffic[cause] > Bytes{}
+                             ? ", not " + text_of(winner.result().traffic[cause])
+                             : "");
     case Cause::cpu_optimizer:
       return fmt::format("the CPU runs its optimizer for {} of a step", share);
     case Cause::launch:
@@ -112,14 +114,12 @@ std::string why_it_wins(const Planning& planning) {
       question.budget ? " and keep the budget" : "",
       percent_text(std::min(1.0, result.gpu_busy / result.step_time)));
   if (const Plan* const other = obvious_alternative(planning)) {
-    why += fmt::format(" Against it, {} on {}: {}", strategy_text(*other),
+    why += fmt::format(" Why not {} on {}? {}", strategy_text(*other),
                        counted(other->gpus(), "GPU"), other->why);
-    const std::size_t start = why.size() - other->why.size();
-    why[start] = lower_case(why.substr(start, 1)).front();
   }
   const auto ties = [](const Plan& plan) { return plan.ties; };
   if (std::ranges::any_of(planning.strategies, ties) || std::ranges::any_of(planning.plans, ties))
-    why += " It ties with others that the model cannot tell from it, and is the simplest of them.";
+    why += " The plan ties with others that the model cannot tell from it, and is the simplest.";
   return why;
 }
 
@@ -132,6 +132,11 @@ void add_plan_notes(Planning& planning) {
     notes.push_back(fmt::format(
         "The global batch of {} was picked from your range for speed. It affects convergence.",
         number_text(result.global_batch)));
+  }
+  if (planning.batch_for_all_gpus) {
+    notes.push_back(
+        fmt::format("This global batch does not divide among all of the GPUs. One of {} would.",
+                    count_text(*planning.batch_for_all_gpus)));
   }
   if (!result.run_time) {
     notes.emplace_back(

@@ -1,0 +1,2 @@
+find_package(TBB REQUIRED)
+stepsim_tests(planner_search USES planner formats LIBRARIES TBB::tbb)

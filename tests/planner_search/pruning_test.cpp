@@ -1,0 +1,151 @@
+#include <doctest/doctest.h>
+#include <tbb/global_control.h>
+
+#include <random>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "planner/plan.hpp"
+#include "planner/search.hpp"
+#include "planner/search/headroom.hpp"
+#include "planner/search/space.hpp"
+#include "sim/floor.hpp"
+#include "tests/support/scenarios.hpp"
+
+namespace stepsim::planner {
+namespace {
+
+using tests::knowledge;
+using tests::scenario_of;
+
+std::string pick(std::mt19937& random, const std::vector<std::string>& choices) {
+  return choices[random() % choices.size()] + ' ';
+}
+
+std::string random_job(std::mt19937& random) {
+  std::string words =
+      pick(random, {"model=gpt2", "model=llama-2-7b model.num_hidden_layers=8", "model=resnet-50",
+                    "model=llama-3-8b training.peft.method=lora",
+                    "model=bert-large-uncased training.seq_len=128",
+                    "model=llama-2-13b training.peft.method=lora training.quantization=nf4",
+                    "model=llama-3-70b training.seq_len=512", "model=gpt2 training.objective=dpo",
+                    "model=llama-2-7b data.padding=longest data.lengths.mean=300"});
+  words += pick(random, {"cluster.gpu=3090 cluster.gpus_per_node=2 cluster.nodes=1",
+                         "cluster.gpu=4090 cluster.gpus_per_node=4 cluster.nodes=1",
+                         "cluster.gpu=[3090,4090] cluster.gpus_per_node=2 cluster.nodes=1",
+                         "cluster.gpu=a100-sxm-80gb cluster.gpus_per_node=4 cluster.nodes=2",
+                         "cluster.gpu=h100-sxm cluster.gpus_per_node=8 cluster.nodes=2"});
+  words += pick(random, {"", "", "training.framework=torchtitan", "training.framework=megatron",
+                         "training.precision=bf16-amp", "training.optimizer=adamw-8bit"});
+  return words + "data.samples=100000";
+}
+
+PlanQuestion question_of(const std::string& words, Range<double> global_batch) {
+  PlanQuestion question{.scenario = scenario_of(words), .global_batch = global_batch};
+  question.machines = {{"", question.scenario.cluster, {.per_gpu_hour = 1}}};
+  return question;
+}
+
+std::vector<std::string> texts_of(const std::vector<Plan>& plans) {
+  std::vector<std::string> texts;
+  texts.reserve(plans.size());
+  for (const Plan& plan : plans) texts.push_back(text_of(changes_between({}, plan.scenario)));
+  return texts;
+}
+
+TEST_CASE("no candidate is faster or smaller than its floor") {
+  std::mt19937 random(4);
+  int checked = 0;
+  for (int job = 0; job < 40; ++job) {
+    const std::string words = random_job(random);
+    const Scenario scenario = scenario_of(words);
+    const std::vector<Settings> candidates = candidates_of(scenario, {64, 64});
+    for (int draw = 0; draw < 20 && !candidates.empty(); ++draw) {
+      const Scenario tried = with_settings(scenario, candidates[random() % candidates.size()]);
+      INFO(words, ' ', text_of(changes_between(scenario, tried)));
+      const Result result = sim::simulate(tried, knowledge().parameters);
+      const sim::Floor floor = sim::floor_of(tried, knowledge().parameters);
+      const MemoryUse& memory = result.memory;
+      CHECK(result.step_time.value() >=
+            (floor.pass * *tried.training.grad_accum).value() * (1 - 1e-9));
+      CHECK(memory.allocated.value() >=
+            (memory.weights + memory.optimizer + floor.activations).value());
+      if (!result.scenario.training.offload.pin_memory.has_value()) {
+        const Bytes share = (floor.weights + floor.optimizer) / tried.cluster.gpus();
+        CHECK((memory.weights + memory.optimizer).value() >= share.value() * (1 - 1e-9));
+      }
+      ++checked;
+    }
+  }
+  CHECK(checked > 600);
+}
+
+TEST_CASE("pruning changes no plan, for any goal, nor the frontier") {
+  std::mt19937 random(11);
+  std::size_t pruned = 0;
+  std::size_t all = 0;
+  int answered = 0;
+  for (int job = 0; job < 18; ++job) {
+    const std::string words = random_job(random);
+    PlanQuestion question =
+        question_of(words, {job % 5 == 0 ? 12.0 : 16.0, 16});
+    question.goal = static_cast<Goal>(job % 3);
+    INFO(words, ' ', name_of(question.goal));
+    const Planning quick = plan(question, knowledge());
+    if (quick.plans.empty()) continue;  // Its remedies would be searched exhaustively too.
+    question.exhaustive = true;
+    const Planning thorough = plan(question, knowledge());
+
+    CHECK(texts_of(quick.plans) == texts_of(thorough.plans));
+    CHECK(texts_of(quick.frontier) == texts_of(thorough.frontier));
+    CHECK(texts_of(quick.strategies) == texts_of(thorough.strategies));
+    CHECK(thorough.simulated == thorough.searched);
+    pruned += quick.simulated;
+    all += thorough.simulated;
+    ++answered;
+  }
+  CHECK(answered >= 12);
+  CHECK(pruned < all * 2 / 3);
+}
+
+TEST_CASE("the best settings tie with the fastest of a plain loop over all candidates") {
+  std::mt19937 random(5);
+  for (int job = 0; job < 12; ++job) {
+    const std::string words = random_job(random);
+    INFO(words);
+    const Scenario scenario = scenario_of(
+        words +
+        " training.peft.method=null training.quantization=null training.precision=bf16-amp");
+    double fastest = 0;
+    for (const Settings& settings : candidates_of(scenario, {16, 16})) {
+      const Result result =
+          sim::simulate(with_settings(scenario, settings), knowledge().parameters);
+      if (has_room(result, usual_headroom)) fastest = std::max(fastest, result.samples_per_second);
+    }
+    const auto best = best_settings(scenario, {16, 16}, knowledge().parameters);
+    REQUIRE(best.has_value() == (fastest > 0));
+    if (best)
+      CHECK(sim::simulate(*best, knowledge().parameters).samples_per_second * (1 + plan_tie) >=
+            fastest);
+  }
+}
+
+TEST_CASE("one thread gives the same plans and counts as many") {
+  const PlanQuestion question =
+      question_of("model=gpt2 cluster.gpu=4090 cluster.gpus_per_node=4", {32, 32});
+  const Planning many = plan(question, knowledge());
+  const tbb::global_control one_thread(tbb::global_control::max_allowed_parallelism, 1);
+  const Planning one = plan(question, knowledge());
+  CHECK(texts_of(one.plans) == texts_of(many.plans));
+  CHECK(one.simulated == many.simulated);
+}
+
+TEST_CASE("an interrupt stops the search") {
+  const PlanQuestion question = question_of("model=gpt2 cluster.gpu=4090", {8, 8});
+  const Progress interrupt = [](std::string_view, double) { throw Interrupted{}; };
+  CHECK_THROWS_AS(std::ignore = plan(question, knowledge(), interrupt), Interrupted);
+}
+
+}  // namespace
+}  // namespace stepsim::planner
