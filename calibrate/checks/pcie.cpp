@@ -165,11 +165,13 @@ CheckOutcome check_acs(const Patient& patient) {
     }
   }
   const auto fix = [](const std::vector<std::string>& addresses) {
-    return fmt::format(
+    std::string text =
         "Unless the machine hosts virtual machines, turn ACS off in the BIOS (often with VT-d or "
-        "the IOMMU). Until the next boot:\nfor port in {}; do sudo setpci -s $port "
-        "ECAP_ACS+0x6.w=0000; done",
-        joined(addresses, " "));
+        "the IOMMU). Until the next boot:\nsudo setpci";
+    for (const std::string& address : addresses) {
+      text += fmt::format(" \\\n{:12}-s {} ECAP_ACS+0x6.w=0000", "", as_shell_word(address));
+    }
+    return text;
   };
   if (!redirecting.empty()) {
     outcome.show(

@@ -193,7 +193,7 @@ def test_links_are_checked_without_the_driver(doctor, root):
 
 def test_acs(doctor, root):
     fix = only(doctor(trees.server(root / "on", acs=0x1D)), "acs-iommu")["fix"]
-    assert "for port in 0000:12:00.0 0000:12:01.0 0000:82:00.0 0000:82:01.0; do" in fix
+    assert fix.split("'")[1::2] == ["0000:12:00.0", "0000:12:01.0", "0000:82:00.0", "0000:82:01.0"]
     only(doctor(trees.server(root / "partly", acs=0x11)), "acs-iommu", "suspected")
     assert "ACS" in doctor(trees.server(root / "off"))["passed"]
     answer = doctor(trees.server(root / "no-root", acs=None))
