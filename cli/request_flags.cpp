@@ -112,7 +112,7 @@ Command about(Subject subject, Command command,
       {
           {"FILE", "FILE...", "A scenario or a list of them, in YAML or JSON; - is standard input",
            into(request.files)},
-          {"--machine", "NAME", "Take the cluster from a preset of `stepsim list machines`",
+          {"--machine", "PROFILE", "A profile from `calibrate`, or a preset of `list machines`",
            into(request.machine)},
       });
   add_short_flags(flags, subject, request);

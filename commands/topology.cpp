@@ -2,6 +2,7 @@
 
 #include "formats/results.hpp"
 #include "report/answers.hpp"
+#include "sim/measured/calibration.hpp"
 #include "topology/drawing.hpp"
 #include "topology/machine.hpp"
 
@@ -15,7 +16,7 @@ Answer draw_topology(const Request& request) {
         std::vector<std::string> notes = document.notes();
         const std::string drawing = locating_errors(document, [&] {
           topology::complete(cluster, notes);
-          return topology::draw(topology::Machine(cluster, links));
+          return topology::draw(topology::Machine(cluster, sim::calibrated_links(cluster, links)));
         });
         return Answer{[=] { return formats::topology_node(cluster, drawing, notes); },
                       [=](report::Colour colour) {

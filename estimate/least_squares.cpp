@@ -50,4 +50,52 @@ std::vector<double> robust_step(std::span<const Residual> residuals, std::span<c
   return {step.begin(), step.end()};
 }
 
+CurveFit robust_fit(const ResidualsAt& residuals_at, std::span<const double> noise,
+                    std::span<const double> doubts, double scale) {
+  using Eigen::VectorXd;
+  constexpr int rounds = 16;
+  constexpr double widest_scale = 8;
+  constexpr double narrowing = 0.6;
+  constexpr double nudge = 0.02;
+  constexpr double longest_step = 1.5;
+  const auto vector_of = [](std::span<const double> values) -> VectorXd {
+    return Eigen::Map<const VectorXd>(values.data(), std::ssize(values));
+  };
+  const auto at = [&](const VectorXd& point) {
+    return vector_of(residuals_at({point.data(), doubts.size()}));
+  };
+  const VectorXd precision = vector_of(noise).array().square().inverse();
+  const VectorXd prior = vector_of(doubts).array().square().inverse();
+
+  VectorXd point = VectorXd::Zero(prior.size());
+  Eigen::MatrixXd jacobian(precision.size(), prior.size());
+  for (int round = 0; round < rounds; ++round) {
+    const double width = std::max(scale, widest_scale * std::pow(narrowing, round));
+    const auto loss = [&](const VectorXd& where) {
+      const VectorXd each = (at(where) / width).array().square().log1p();
+      return width * width * precision.dot(each) + prior.dot(where.cwiseAbs2());
+    };
+    for (Eigen::Index column = 0; column < point.size(); ++column) {
+      const VectorXd aside = nudge * VectorXd::Unit(point.size(), column);
+      jacobian.col(column) = (at(point + aside) - at(point - aside)) / (2 * nudge);
+    }
+    const VectorXd left = at(point);
+    const VectorXd weights = precision.array() / (1 + (left / width).array().square());
+    const Eigen::MatrixXd pull = jacobian.transpose() * weights.asDiagonal();
+    Eigen::MatrixXd normal = pull * jacobian;
+    normal.diagonal() += prior;
+    VectorXd step = -normal.llt().solve(pull * left + prior.cwiseProduct(point));
+    step /= std::max(1.0, step.cwiseAbs().maxCoeff() / longest_step);
+    const double before = loss(point);
+    for (int halving = 0; halving < 6; ++halving, step /= 2) {
+      if (loss(point + step) < before) {
+        point += step;
+        break;
+      }
+    }
+  }
+  const VectorXd leverage = jacobian.cwiseAbs().colwise().maxCoeff();
+  return {{point.begin(), point.end()}, {leverage.begin(), leverage.end()}};
+}
+
 }  // namespace stepsim::estimate

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -31,5 +32,17 @@ struct Residual {
 [[nodiscard]] std::vector<double> robust_step(std::span<const Residual> residuals,
                                               std::span<const double> slopes,
                                               std::span<const Unknown> unknowns, double scale);
+
+struct CurveFit {
+  std::vector<double> unknowns;
+  std::vector<double> leverage;  ///< Of each unknown: the steepest slope of a residual along it.
+};
+
+/// The same loss for a model that is not linear, with unknowns whose priors are zero: Gauss-Newton
+/// steps while the scale narrows to `scale`. So a lone reading is believed however far off it is,
+/// and one that contradicts its fellows is not. `noise` is each residual's standard deviation.
+using ResidualsAt = std::function<std::vector<double>(std::span<const double> unknowns)>;
+[[nodiscard]] CurveFit robust_fit(const ResidualsAt& residuals_at, std::span<const double> noise,
+                                  std::span<const double> doubts, double scale);
 
 }  // namespace stepsim::estimate

@@ -5,6 +5,8 @@
 #include <stdexcept>
 
 #include "core/keys.hpp"
+#include "core/measured_rates.hpp"
+#include "estimate/measured_doubts.hpp"
 #include "estimate/scope.hpp"
 #include "sim/simulate.hpp"
 
@@ -38,6 +40,13 @@ Trial::Trial(Scenario scenario, const Knowledge& knowledge)
       knowledge_(&knowledge),
       usual_(sim::simulate(scenario_, knowledge.parameters)),
       longest_text_(longest_text(usual_.scenario)) {
+  if (const Cluster& cluster = usual_.scenario.cluster; cluster.measured) {
+    narrowed_ = std::make_shared<const Doubts>(narrowed(knowledge.doubts, cluster));
+    // Otherwise the measured figures would undo whatever the levers do to the constants.
+    MeasuredRates pinned = *cluster.measured;
+    pinned.usual = std::make_shared<const Parameters>(knowledge.parameters);
+    measured_ = std::make_shared<const MeasuredRates>(std::move(pinned));
+  }
   for (std::size_t index = 0; index < doubts().inputs.size(); ++index) {
     const UncertainInput& input = doubts().inputs[index];
     if (is_within(input.scope, usual_) && !is_stated(scenario_, input.unless_stated))
@@ -67,17 +76,20 @@ void Trial::scale_key(Scenario& scenario, const std::string& name, double factor
   }
 }
 
-Result Trial::at(const Deviations& deviations) const {
+double Trial::cost_of(const Unsure& unsure, const Deviations& deviations) const {
+  const auto found = deviations.find(unsure);
+  return found == deviations.end() ? 1 : cost_at(doubts().inputs[unsure.first], found->second);
+}
+
+std::pair<Scenario, Parameters> Trial::moved(const Deviations& deviations) const {
   Scenario scenario = scenario_;
   scenario.cluster = usual_.scenario.cluster;  // For the defaults that are scaled.
+  scenario.cluster.measured = measured_;
   Parameters parameters = knowledge_->parameters;
-  bool moved = false;
   for (const Unsure& unsure : inputs_) {
     const UncertainInput& input = doubts().inputs[unsure.first];
-    const auto found = deviations.find(unsure);
-    const double cost = found == deviations.end() ? 1 : cost_at(input, found->second);
+    const double cost = cost_of(unsure, deviations);
     if (cost == 1) continue;
-    moved = true;
     for (const Lever& lever : input.levers) {
       const double factor = std::pow(cost, lever.exponent);
       if (lever.constant) {
@@ -87,7 +99,13 @@ Result Trial::at(const Deviations& deviations) const {
       }
     }
   }
-  if (!moved) return usual_;
+  return {std::move(scenario), parameters};
+}
+
+Result Trial::at(const Deviations& deviations) const {
+  const auto stays = [&](const Unsure& unsure) { return cost_of(unsure, deviations) == 1; };
+  if (std::ranges::all_of(inputs_, stays)) return usual_;
+  const auto [scenario, parameters] = moved(deviations);
 
   // What was moved is still not the user's word.
   Result result = sim::simulate(scenario, parameters);

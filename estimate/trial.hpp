@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <map>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -31,7 +32,8 @@ class Trial {
   /// Another scenario on the same texts, whatever its cut-off.
   [[nodiscard]] Trial variant(Scenario scenario) const;
 
-  [[nodiscard]] const Doubts& doubts() const { return knowledge_->doubts; }
+  /// Narrower for what a profile has measured.
+  [[nodiscard]] const Doubts& doubts() const { return narrowed_ ? *narrowed_ : knowledge_->doubts; }
 
   /// The inputs that can matter to this scenario.
   [[nodiscard]] const std::vector<Unsure>& inputs() const { return inputs_; }
@@ -40,12 +42,19 @@ class Trial {
   [[nodiscard]] const Result& usual() const { return usual_; }
   [[nodiscard]] Result at(const Deviations& deviations) const;
 
+  /// What `at` simulates.
+  [[nodiscard]] std::pair<Scenario, Parameters> moved(const Deviations& deviations) const;
+
  private:
+  [[nodiscard]] double cost_of(const Unsure& unsure, const Deviations& deviations) const;
   void scale_key(Scenario& scenario, const std::string& name, double factor) const;
 
   Scenario scenario_;
   const Knowledge* knowledge_;
   Result usual_;
+  /// Both are null without a profile.
+  std::shared_ptr<const Doubts> narrowed_;
+  std::shared_ptr<const MeasuredRates> measured_;
   std::vector<Unsure> inputs_;
   int longest_text_;  ///< What shorter texts are a share of.
 };

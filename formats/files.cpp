@@ -42,10 +42,15 @@ Place first_line(Source source) { return {std::make_shared<const Source>(std::mo
 
 }  // namespace
 
-Node read_file(const std::string& path) {
-  if (path == "-") return read_text(contents(std::cin, "<stdin>"), {"<stdin>"});
+std::string file_text(const std::string& path) {
+  if (path == "-") return contents(std::cin, "<stdin>");
   std::ifstream file(path, std::ios::binary);
-  return read_text(contents(file, path), {path, fs::path(path).parent_path()});
+  return contents(file, path);
+}
+
+Node read_file(const std::string& path) {
+  if (path == "-") return read_text(file_text(path), {"<stdin>"});
+  return read_text(file_text(path), {path, fs::path(path).parent_path()});
 }
 
 Node read_text(const std::string& text, Source source) {

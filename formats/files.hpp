@@ -7,6 +7,9 @@
 
 namespace stepsim::formats {
 
+/// All the bytes of a file of at most 64 MB; "-" is standard input.
+[[nodiscard]] std::string file_text(const std::string& path);
+
 /// A JSON or YAML file; "-" is standard input. A file named *.json must be JSON.
 [[nodiscard]] Node read_file(const std::string& path);
 

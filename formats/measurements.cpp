@@ -59,8 +59,10 @@ void read_figures(const Node& measured, Measurement& run) {
 }  // namespace
 
 std::vector<Measurement> read_measurements(const std::string& path) {
-  const Node file = read_file(path);
-  const std::string source = std::filesystem::path(path).stem().string();
+  return measurements_in(read_file(path), std::filesystem::path(path).stem().string());
+}
+
+std::vector<Measurement> measurements_in(const Node& file, const std::string& source) {
   std::vector<Measurement> runs;
   for (const Node& row : member(file, "runs").items()) {
     const Node* const group = row.find("group");

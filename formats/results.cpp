@@ -5,6 +5,7 @@
 #include "core/keys.hpp"
 #include "core/names.hpp"
 #include "core/whole_job_range.hpp"
+#include "formats/measured_rates.hpp"
 #include "formats/model.hpp"
 #include "formats/settings.hpp"
 #include "formats/values.hpp"
@@ -131,6 +132,7 @@ Node anchoring_node(const Anchoring& anchoring) {
 
 Node scenario_node(Scenario scenario) {
   Node::Map values = dotted_values(keys_of(scenario));
+  add_measured(values, scenario.cluster);
   values.emplace(values.begin(), "model", model_node(*scenario.model));
   return nested(values);
 }

@@ -8,8 +8,12 @@
 #include "formats/catalog.hpp"
 #include "formats/field.hpp"
 #include "formats/gpu.hpp"
+#include "formats/jobs/settle.hpp"
 #include "formats/key_names.hpp"
+#include "formats/measured_rates.hpp"
 #include "formats/model.hpp"
+#include "formats/profile.hpp"
+#include "formats/quantity.hpp"
 #include "formats/settings.hpp"
 
 namespace stepsim::formats {
@@ -51,21 +55,31 @@ ScenarioDocument::ScenarioDocument(const Node& root) {
     Field{root}.refuse("this is a model's config.json, not a scenario",
                        "give it with --model, or under the key \"model\"");
   }
+  if (is_profile(root) && root.find("readings")) {
+    Field{root}.refuse("this is a machine's profile, not a scenario", "give it with --machine");
+  }
   Values values;
   collect("", root, values);
+  const auto profile = values.extract("cluster");
   merge(values);
+  if (profile && profile.mapped().text()) use_profile(profile.mapped());
 }
 
 /// Spells `value` out as dotted keys.
 void ScenarioDocument::collect(const std::string& key, const Node& value, Values& into) {
   const Field field{value, key};
   if (has_own_reader(key) && value.map()) {  // So that --set changes one key and keeps the rest.
-    for (const auto& [name, member] : *value.map())
+    for (const auto& [name, member] : *value.map()) {
+      if (member.is_null() && parse_number(name)) {
+        field.refuse("a comma inside braces ends the value",
+                     "put the number in quotes, or leave the comma out");
+      }
       collect(dotted(key, plain_key(name)), member, into);
+    }
     return;
   }
   if (is_key(key) || key.starts_with(model_prefix) || key.starts_with("cluster.gpu.") ||
-      has_own_reader(key.substr(0, key.find('.')))) {
+      key == "cluster.measured" || has_own_reader(key.substr(0, key.find('.')))) {
     if (!into.emplace(key, value).second) field.refuse("is given twice", "keep one");
     return;
   }
@@ -79,7 +93,7 @@ void ScenarioDocument::collect(const std::string& key, const Node& value, Values
     for (const auto& [name, member] : *value.map()) {
       collect(declared_name(dotted(key, name)), member, into);
     }
-  } else if (value.is_null()) {
+  } else if (value.is_null() || (key == "cluster" && names_profile(value))) {
     into.emplace(key, value);
   } else if (value.text() && value.text()->find_first_of(":=") != std::string::npos) {
     field.refuse("holds keys, not " + value.description(),
@@ -130,6 +144,7 @@ const Node* ScenarioDocument::find(std::string_view key) const {
 }
 
 void ScenarioDocument::use_machine(const Node& name) {
+  if (names_profile(name)) return use_profile(name);
   Values kept;
   for (const auto& [key, value] : values_) {
     if (key == "cluster.gpus_per_node" || key == "cluster.nodes") kept.emplace(key, value);
@@ -154,6 +169,16 @@ void ScenarioDocument::use_machine(const Node& name) {
   }
 }
 
+/// Keeps only what the preset does not speak of: the counts, and the network between nodes.
+void ScenarioDocument::leave_machine(const Node& preset) {
+  const bool has_network = preset.find("network") != nullptr;
+  std::erase_if(values_, [&](const auto& value) {
+    const std::string& key = value.first;
+    if (key.starts_with("cluster.network.")) return has_network;
+    return key.starts_with("cluster.") && key != "cluster.gpus_per_node" && key != "cluster.nodes";
+  });
+}
+
 bool ScenarioDocument::changes_gpu(const Node& gpu) const {
   const auto old = values_.find("cluster.gpu");
   if (old == values_.end()) return false;
@@ -173,12 +198,20 @@ void ScenarioDocument::apply(std::span<const Change> changes) {
   std::vector<Values> steps(changes.size());
   for (std::size_t i = 0; i < changes.size(); ++i) {
     collect(declared_name(changes[i].key), changes[i].value, steps[i]);
+    const Node& value = changes[i].value;
+    if (declared_name(changes[i].key) != "cluster" || !value.text()) continue;
+    if (steps[i].erase("cluster") > 0) {
+      use_profile(value);
+    } else {
+      leave_machine(preset_cluster({value, "cluster"}));
+    }
   }
   for (const Values& step : steps) {
     if (step.contains("model")) erase("model");
     if (step.contains("observed")) erase("observed");
     if (step.contains("cluster.network.kind")) erase("cluster.network.gpudirect");
     if (const auto gpu = step.find("cluster.gpu"); gpu != step.end() && changes_gpu(gpu->second)) {
+      leave_measured_gpu();
       for (const std::string name : {"gpu", "nvlink", "p2p", "gpu_memory", "power_limit"})
         erase("cluster." + name);
     }
@@ -189,6 +222,7 @@ void ScenarioDocument::apply(std::span<const Change> changes) {
 ScenarioDocument ScenarioDocument::with(std::span<const Change> changes) const {
   ScenarioDocument changed = *this;
   changed.apply(changes);
+  settle_job(changed, changes);
   return changed;
 }
 
@@ -207,15 +241,28 @@ void ScenarioDocument::require(const std::string& key, const std::string& fix) c
   if (!values_.contains(key)) throw located(InputError(key, "is missing", fix));
 }
 
-void ScenarioDocument::fill(const std::vector<Key>& keys, Cluster& cluster) const {
+void ScenarioDocument::fill_stated(const std::vector<Key>& keys, Cluster& cluster) const {
   for (const Key& key : keys) {
     if (const auto found = values_.find(key.name); found != values_.end())
       read_setting(key, found->second);
   }
-  require("cluster.gpu", "name one, as in --gpu rtx-4090; `stepsim list gpus` shows them all");
+  if (const Node* measured = find("cluster.measured"))
+    cluster.measured = std::make_shared<const MeasuredRates>(read_measured(*measured));
+  if (!cluster.gpu.has_value()) return;
   std::vector<Gpu> gpus = *cluster.gpu;
   for (Gpu& gpu : gpus) gpu = edited(gpu, under("cluster.gpu"));
   cluster.gpu = std::move(gpus);
+}
+
+void ScenarioDocument::fill(const std::vector<Key>& keys, Cluster& cluster) const {
+  fill_stated(keys, cluster);
+  require("cluster.gpu", "name one, as in --gpu rtx-4090; `stepsim list gpus` shows them all");
+}
+
+Cluster ScenarioDocument::stated_cluster() const {
+  Cluster cluster;
+  fill_stated(keys_of(cluster), cluster);
+  return cluster;
 }
 
 Scenario ScenarioDocument::scenario() const {

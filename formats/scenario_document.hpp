@@ -27,7 +27,8 @@ class ScenarioDocument {
   ScenarioDocument() = default;
   explicit ScenarioDocument(const Node& root);
 
-  /// Replaces the cluster with a preset's, except in how many GPUs and nodes the job uses.
+  /// Replaces the cluster with a preset's, except in how many GPUs and nodes the job uses. A
+  /// profile, named by its path, replaces what it knows and adds its measured rates.
   void use_machine(const Node& name);
 
   /// Another `cluster.gpu` resets what belonged to the old GPU, unless `changes` state it anew.
@@ -39,6 +40,7 @@ class ScenarioDocument {
   [[nodiscard]] std::vector<ObservedRun> observed() const;
   [[nodiscard]] CollectiveScenario collective() const;
   [[nodiscard]] Cluster cluster() const;
+  [[nodiscard]] Cluster stated_cluster() const;  ///< Which may lack even the GPU.
 
   /// What stands under `plan` or `prices`, by dotted key below that. Their commands read these.
   [[nodiscard]] Node::Map under(const std::string& key) const;
@@ -65,6 +67,13 @@ class ScenarioDocument {
   void require(const std::string& key, const std::string& fix) const;
   [[nodiscard]] bool changes_gpu(const Node& gpu) const;
   void fill(const std::vector<Key>& keys, Cluster& cluster) const;
+  void fill_stated(const std::vector<Key>& keys, Cluster& cluster) const;
+  void leave_machine(const Node& preset);
+
+  [[nodiscard]] static bool names_profile(const Node& name);
+  void use_profile(const Node& name);
+  /// Before the GPU is changed: what was measured stays with the old one.
+  void leave_measured_gpu();
 
   Values values_;
   std::map<std::string, Place, std::less<>> sections_;

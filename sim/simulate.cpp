@@ -2,6 +2,7 @@
 
 #include "sim/engine/engine.hpp"
 #include "sim/job/job.hpp"
+#include "sim/measured/calibration.hpp"
 #include "sim/step/step.hpp"
 #include "sim/step/summary.hpp"
 #include "sim/strategies/strategies.hpp"
@@ -90,6 +91,7 @@ Result simulate(const Scenario& scenario, const Parameters& parameters, Folding 
     result.fits_gpu = longest.fits_gpu;
     result.fits_host = longest.fits_host;
   }
+  if (scenario.cluster.measured) Calibration(result.scenario.cluster).add_notes(result.notes);
   return result;
 }
 

@@ -3,6 +3,7 @@
 #include "core/error.hpp"
 #include "topology/checks.hpp"
 #include "topology/machine.hpp"
+#include "topology/resize.hpp"
 
 namespace stepsim::topology {
 namespace {
@@ -138,6 +139,7 @@ void complete(Cluster& cluster, std::vector<std::string>& notes) {
   cluster.gpus_per_node.assume(static_cast<int>(
       cluster.gpu->size() > 1 ? cluster.gpu->size() : std::max<std::size_t>(slots, 1)));
   cluster.nodes.assume(1);
+  if (cluster.measured) follow_measured_machine(cluster, notes);
   check(cluster);
 
   complete_host(cluster);

@@ -29,7 +29,8 @@ class Tuner {
         local_(local),
         cluster_(cluster),
         parameters_(parameters),
-        oldest_(std::ranges::min_element(*cluster.gpu, {}, &Gpu::architecture)->architecture) {
+        oldest_(std::ranges::min_element(*cluster.gpu, {}, &Gpu::architecture)->architecture),
+        table_unit_(table_unit(cluster, parameters)) {
     all_.reserve(2 * nccl::protocols.size() + 1);
   }
 
@@ -67,21 +68,12 @@ class Tuner {
             (local_.nodes == 1 || *cluster_.network.gpudirect));
   }
 
-  /// A microsecond of NCCL's tables. Kernels poll and fence in clock cycles, but for the B200,
-  /// whose memory spans two dies.
-  [[nodiscard]] Seconds table_unit() const {
-    const bool two_dies =
-        oldest_ >= Architecture::blackwell && cluster_.gpu_at(0).memory_kind == MemoryKind::hbm;
-    const bool fast = oldest_ >= Architecture::ada && !two_dies;
-    return (fast ? parameters_.fast_clock_latency : 1) * microsecond;
-  }
-
   [[nodiscard]] Seconds latency(const nccl::Latencies& table, Hops hops) const {
     const double pcie_hop = parameters_.pcie_hop_scale * table.pcie_hop;
     const double nvlink_hop = std::min(pcie_hop, parameters_.nvlink_hop_scale * table.nvlink_hop);
     const double local_hop = std::lerp(pcie_hop, nvlink_hop, local_.nvlink_hops);
     const Seconds in_nodes =
-        (parameters_.start_scale * table.start + hops.local * local_hop) * table_unit();
+        (parameters_.start_scale * table.start + hops.local * local_hop) * table_unit_;
     if (hops.network == 0) return in_nodes;
 
     const Network& network = cluster_.network;
@@ -142,7 +134,7 @@ class Tuner {
         oldest_ < Architecture::hopper) {
       return;
     }
-    const Seconds in_switch = parameters_.nvlink_hop_scale * nccl::nvls_latency * table_unit();
+    const Seconds in_switch = parameters_.nvlink_hop_scale * nccl::nvls_latency * table_unit_;
     all_.push_back({Algorithm::nvls,
                     in_switch + latency(nccl::protocols.back().tree, {0, tree_network_hops()}), 1,
                     1, unlimited, local_.nodes > 1 ? parameters_.tree_fill : ring_fill(),
@@ -166,10 +158,21 @@ class Tuner {
   const Cluster& cluster_;
   const LinkParameters& parameters_;
   Architecture oldest_;
+  Seconds table_unit_;
   std::vector<Candidate> all_;
 };
 
 }  // namespace
+
+Seconds table_unit(const Cluster& cluster, const LinkParameters& parameters) {
+  // Kernels poll and fence in clock cycles, but for the B200, whose memory spans two dies.
+  const Architecture oldest =
+      std::ranges::min_element(*cluster.gpu, {}, &Gpu::architecture)->architecture;
+  const bool two_dies =
+      oldest >= Architecture::blackwell && cluster.gpu_at(0).memory_kind == MemoryKind::hbm;
+  const bool fast = oldest >= Architecture::ada && !two_dies;
+  return (fast ? parameters.fast_clock_latency : 1) * microsecond;
+}
 
 std::vector<Candidate> candidates(CollectiveOp op, int ranks, const LocalGroup& local,
                                   const Cluster& cluster, const LinkParameters& parameters) {

@@ -29,6 +29,9 @@ struct Candidate {
   double most_fill = 1;
 };
 
+/// How long a microsecond of NCCL's tables takes within a node of this cluster.
+[[nodiscard]] Seconds table_unit(const Cluster& cluster, const LinkParameters& parameters);
+
 /// What NCCL may run for `op` on `ranks` ranks, of which `local` are in one node.
 [[nodiscard]] std::vector<Candidate> candidates(CollectiveOp op, int ranks, const LocalGroup& local,
                                                 const Cluster& cluster,

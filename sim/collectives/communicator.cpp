@@ -11,6 +11,7 @@
 #include "sim/collectives/candidates.hpp"
 #include "sim/collectives/rings.hpp"
 #include "sim/collectives/routes.hpp"
+#include "sim/measured/curves.hpp"
 
 namespace stepsim::sim {
 namespace {
@@ -62,6 +63,8 @@ struct Communicator::State {
     });
     const std::vector<Candidate> all =
         candidates(op, group.size, slowest, machine.cluster(), parameters);
+    if (machine.cluster().measured)
+      corrections[static_cast<std::size_t>(op)] = {machine.cluster(), slowest, op, parameters};
     std::vector<Curve> result;
     result.reserve(all.size());
     for (const Candidate& each : all) {
@@ -85,6 +88,7 @@ struct Communicator::State {
   std::vector<CollectiveRoute> routes;
   std::array<int, algorithm_count> route_of{};
   std::array<std::vector<Curve>, names<CollectiveOp>.size()> curves;
+  std::array<CurveCorrection, names<CollectiveOp>.size()> corrections;
 };
 
 Communicator::Communicator(const topology::Machine& machine, Group group,
@@ -111,7 +115,8 @@ CollectiveFlow Communicator::flow(CollectiveOp op, Bytes bytes) {
       best = {latency, curve.amount_per_byte * bytes, curve.route};
     }
   }
-  return best;
+  const double factor = state_->corrections[static_cast<std::size_t>(op)].at(bytes);
+  return {factor * best.latency, factor * best.amount, best.route};
 }
 
 std::span<const CollectiveRoute> Communicator::routes() const { return state_->routes; }

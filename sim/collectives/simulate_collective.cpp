@@ -2,6 +2,7 @@
 
 #include "core/error.hpp"
 #include "sim/collectives/communicator.hpp"
+#include "sim/measured/calibration.hpp"
 
 namespace stepsim::sim {
 namespace {
@@ -42,8 +43,10 @@ CollectiveResult simulate_collective(const CollectiveScenario& scenario,
   }
 
   const CollectiveOp op = *result.scenario.op;
-  const topology::Machine machine(cluster, parameters);
-  Communicator communicator(machine, {.size = cluster.gpus()}, parameters);
+  if (cluster.measured) Calibration(cluster).add_notes(result.notes);
+  const LinkParameters links = calibrated_links(cluster, parameters);
+  const topology::Machine machine(cluster, links);
+  Communicator communicator(machine, {.size = cluster.gpus()}, links);
   const CollectiveFlow flow = communicator.flow(op, bytes);
   const CollectiveRoute& route = communicator.routes()[flow.route];
   result.time = communicator.idle_time(flow);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/names.hpp"
+#include "sim/measured/calibration.hpp"
 
 namespace stepsim::sim {
 namespace {
@@ -24,15 +25,15 @@ std::vector<Pass> passes_of(int count, Folding folding) {
 Step::Step(const Job& job, const Parameters& parameters, Folding folding, int micro_batches,
            Schedule& schedule)
     : job_(job),
-      parameters_(parameters),
+      parameters_(calibrated(job.scenario.cluster, parameters, is_bf16(*job.training().precision))),
       folding_(folding),
-      machine_(job.scenario.cluster, parameters.links),
+      machine_(job.scenario.cluster, parameters_.links),
       schedule_(schedule),
       classes_(rank_classes(job, machine_, folding)),
       wiring_(schedule_.graph(), machine_, classes_.back().node + 1),
       micro_batches_(micro_batches),
       passes_(passes_of(micro_batches, folding)),
-      exchanges_(machine_, job.layout, parameters),
+      exchanges_(machine_, job.layout, parameters_),
       stages_(job.layout.stages) {
   ranks_.reserve(classes_.size());
   for (const RankClass& members : classes_)

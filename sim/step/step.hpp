@@ -73,7 +73,7 @@ class Step {
   const GpuCost& cost_on(const RankClass& members);
 
   const Job& job_;
-  const Parameters& parameters_;
+  Parameters parameters_;  ///< With the cluster's measured rates.
   Folding folding_;
   topology::Machine machine_;
   Schedule& schedule_;

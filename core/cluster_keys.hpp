@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/cluster.hpp"
+
+namespace stepsim {
+
+/// A key that two clusters both state, differently. The values are as they are typed.
+struct Disagreement {
+  std::string key;
+  std::string first;
+  std::string second;
+};
+
+[[nodiscard]] std::vector<Disagreement> disagreements(Cluster first, Cluster second);
+
+/// `under` with every key that `over` states.
+[[nodiscard]] Cluster overlaid(Cluster under, Cluster over);
+
+/// The dotted keys that `cluster` states.
+[[nodiscard]] std::vector<std::string> stated_keys(Cluster cluster);
+
+/// `cluster` without the stated keys for which `drop(key)` is true.
+[[nodiscard]] Cluster without(Cluster cluster, const std::function<bool(std::string_view)>& drop);
+
+}  // namespace stepsim

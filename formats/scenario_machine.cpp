@@ -1,0 +1,87 @@
+// The part of ScenarioDocument that takes the cluster from a profile.
+
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "core/cluster_keys.hpp"
+#include "core/words.hpp"
+#include "formats/catalog.hpp"
+#include "formats/files.hpp"
+#include "formats/measured_rates.hpp"
+#include "formats/profile.hpp"
+#include "formats/scenario_document.hpp"
+
+namespace stepsim::formats {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path path_of(const Node& name) {
+  return fs::path(name.place.source ? name.place.source->folder : "") / *name.text();
+}
+
+bool is_count(std::string_view key) {
+  return key == "cluster.gpus_per_node" || key == "cluster.nodes";
+}
+
+}  // namespace
+
+bool ScenarioDocument::names_profile(const Node& name) {
+  if (!name.text()) return false;
+  const std::string text = lower_case(*name.text());
+  if (text.find('/') != std::string::npos || text.ends_with(".json")) return true;
+  std::error_code ignored;
+  return !machine_catalog().find(text) && fs::is_regular_file(path_of(name), ignored);
+}
+
+void ScenarioDocument::use_profile(const Node& name) {
+  const Node file = read_file(path_of(name).string());
+  check_profile(file);
+  Values machine;
+  collect("cluster", *file.find("cluster"), machine);
+
+  const auto gpu = machine.find("cluster.gpu");
+  if (gpu != machine.end() && changes_gpu(gpu->second)) {  // The scenario was of another machine.
+    std::erase_if(values_, [](const auto& value) {
+      return value.first.starts_with("cluster.") && !is_count(value.first) &&
+             !value.first.starts_with("cluster.network.");
+    });
+  }
+  if (machine.contains("cluster.network.kind")) erase("cluster.network.gpudirect");
+
+  if (const Node* used = find("cluster.gpus_per_node")) {
+    const auto present = machine.find("cluster.gpus_per_node");
+    if (present != machine.end() && used->number() && present->second.number() &&
+        *used->number() > *present->second.number()) {
+      notes_.push_back(fmt::format("The job uses {} GPUs a node, and the profile knows of {}.",
+                                   used->description(), present->second.description()));
+    }
+    // A job that counts its GPUs and not its nodes runs on one.
+    std::erase_if(machine, [](const auto& value) { return is_count(value.first); });
+  }
+  if (find("cluster.nodes")) machine.erase("cluster.nodes");
+  erase("cluster.measured");
+  merge(machine);
+
+  // What the profile leaves open, the scenario tells: it describes the machine that was measured.
+  const Node* const measured = file.find("measured");
+  MeasuredRates rates = measured ? read_measured(*measured)
+                                 : MeasuredRates{{{.on = read_cluster(*file.find("cluster"))}}};
+  const Cluster known = without(stated_cluster(), is_count);
+  for (MeasuredSetup& setup : rates.setups) setup.on = overlaid(known, setup.on);
+  values_.insert_or_assign("cluster.measured", measured_node(rates).at(name.place));
+}
+
+void ScenarioDocument::leave_measured_gpu() {
+  const auto measured = values_.find("cluster.measured");
+  if (measured == values_.end()) return;
+  MeasuredRates rates = read_measured(measured->second);
+  if (rates.slow) erase("cluster.slow_gpu");
+  for (MeasuredSetup& setup : rates.setups) {
+    if (!setup.on.gpu.stated()) setup.on.gpu = stated_cluster().gpu;
+  }
+  measured->second = measured_node(rates).at(measured->second.place);
+}
+
+}  // namespace stepsim::formats
