@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <vector>
@@ -54,6 +55,7 @@ struct Diagnosis {
   std::optional<TimedRun> unexplained;        ///< The run that the suspects are about.
   std::vector<JobObservation> preprocessing;  ///< Where only start-up was timed; slowest first.
   std::vector<Finding> findings;              ///< Those with a gain first, the largest first.
+  std::size_t suspects = 0;  ///< How many of those, at the end, are guesses at what is unexplained.
   std::optional<CombinedFix> together;
   std::vector<std::string> notes;
 

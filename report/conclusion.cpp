@@ -83,8 +83,8 @@ std::string of_gap(const Diagnosis& diagnosis) {
                   text_of(run.step_time - run.expected.step_time), text_of(run.step_time), with,
                   text_of(run.expected.step_time));
   if (const Finding* fault = first_shown(diagnosis, FindingKind::fault))
-    text +=
-        fmt::format(" One cause is certain, {}, but does not account for that gap.", fault->cause);
+    text += fmt::format(" One fault is certain, {}, but it does not account for that gap.",
+                        fault->cause);
   return text;
 }
 
@@ -178,9 +178,11 @@ std::string contrast_text(const TimedRun& run, const Contrast& contrast) {
                         times_text(high < 1 ? 1 / low : high));
   }
   std::string text = fmt::format(
-      "By samples/s, this run is {} against the one {}. From the settings alone it should be {}{}.",
-      speed_text(contrast.observed), changes.empty() ? "without changes" : "with " + changes,
-      speed_text(contrast.predicted), range);
+      "By samples/s, this run is {} {} the one {}. From the settings alone it should be {}{}.",
+      speed_text(contrast.observed),
+      speed_text(contrast.observed).ends_with("fast") ? "as" : "than",
+      changes.empty() ? "without changes" : "with " + changes, speed_text(contrast.predicted),
+      range);
   if (run.accounted_for && contrast.other.accounted_for) {
     text += " The ratio is accounted for";
     if (contrast.share < 0.5) return text + '.';

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <functional>
-#include <iterator>
+#include <span>
 
 #include "core/words.hpp"
 #include "report/conclusion.hpp"
@@ -103,23 +103,18 @@ std::optional<std::string> slow_end_note(const Diagnosis& diagnosis) {
 }
 
 void add_all_findings(Page& page, const Diagnosis& diagnosis) {
-  std::vector<Finding> shown;
-  std::vector<Finding> suspected;
-  std::ranges::partition_copy(diagnosis.findings, std::back_inserter(shown),
-                              std::back_inserter(suspected), [](const Finding& finding) {
-                                return finding.certainty == Certainty::shown || finding.speedup;
-                              });
-  add_findings(page, shown);
+  const std::span<const Finding> all = diagnosis.findings;
+  const std::span<const Finding> known = all.first(all.size() - diagnosis.suspects);
+  add_findings(page, known);
   if (const std::optional<CombinedFix>& together = diagnosis.together) {
     page.heading(fmt::format("Together: {} the speed, at the same global batch",
                              times_text(together->speedup)));
     page.paragraph(text_of(together->changes), 2);
   }
-  if (diagnosis.conclusion == Conclusion::unexplained && suspected.size() > 1) {
+  if (diagnosis.suspects > 1)
     page.heading(
-        "What is unexplained: each suspect below could account for it alone. None is established.");
-  }
-  add_findings(page, suspected, static_cast<int>(shown.size()) + 1);
+        "Suspects for what is unexplained. Each could account for it; none is established.");
+  add_findings(page, all.last(diagnosis.suspects), static_cast<int>(known.size()) + 1);
 }
 
 }  // namespace

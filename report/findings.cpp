@@ -48,7 +48,8 @@ void add_findings(Page& page, std::span<const Finding> findings, int first) {
     page.paragraph(finding.evidence, 2);
     if (!finding.check.empty()) add_command(page, finding.check);
     std::vector<Page::Row> rows;
-    if (!finding.fix.empty()) rows.push_back({"Fix:  ", finding.fix});
+    if (!finding.fix.empty())
+      rows.push_back({finding.certainty == Certainty::shown ? "Fix:  " : "If so:", finding.fix});
     for (const std::string& line : finding.lines) rows.push_back({"      ", line});
     for (const OtherFix& other : finding.other_fixes)
       rows.push_back({"Or:", fmt::format("({}) {}", times_text(other.speedup), other.fix)});

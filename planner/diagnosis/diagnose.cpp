@@ -22,10 +22,6 @@ void append(std::vector<Finding>& findings, const std::vector<Finding>& more) {
   findings.insert(findings.end(), more.begin(), more.end());
 }
 
-bool is_suspected_fault(const Finding& finding) {
-  return finding.certainty == Certainty::suspected && finding.kind == FindingKind::fault;
-}
-
 /// Adds what the rules find, but advice that gains less than `least_advice`. True where an edit
 /// alone mends a fault or gains much.
 bool add_weighed_leads(const Subject& job, double least_advice, const Progress& progress,
@@ -51,11 +47,22 @@ void add_suspects(const Subject& job, const TimedRun& run, std::span<const Timed
                   Diagnosis& answer) {
   const Subject subject = job.with(run.observation.scenario, run.expected);
   const Gap gap(subject, run);
-  append(
-      answer.findings,
-      gap.findings(run.excess() > 1 ? suspects_of_slow_run(gap) : suspects_of_fast_run(gap), runs));
+  const std::vector<Finding> suspects =
+      gap.findings(run.excess() > 1 ? suspects_of_slow_run(gap) : suspects_of_fast_run(gap), runs);
+  append(answer.findings, suspects);
+  answer.suspects = suspects.size();
   answer.unexplained = run;
   answer.conclusion = Conclusion::unexplained;
+}
+
+/// A gain is simulated on the expected step, and says nothing of the gap.
+void add_gains_on_observed(const TimedRun& run, std::vector<Finding>& findings) {
+  for (Finding& finding : findings) {
+    if (!finding.speedup_range || run.excess() < 1) continue;
+    finding.fix +=
+        fmt::format(" The gain is on the expected step; if what is unexplained goes too, it is {}.",
+                    times_text(*finding.speedup * run.excess()));
+  }
 }
 
 /// Anchoring may have accounted for a run by taking its texts to be short.
@@ -98,17 +105,18 @@ void explain_steps(const Subject& job, std::span<const TimedRun> runs, const Pro
   if (gains > 1 && least_advice == 1) answer.together = together(job);
   if (misreading) answer.findings.push_back(std::move(*misreading));
   append(answer.findings, environment_findings(job));
+  add_short_texts(job, answer);
 
   progress("Simulating suspects", 1);
   const auto other_gap = std::ranges::find(runs, false, &TimedRun::accounted_for);
   const bool has_fault =
       std::ranges::count(answer.findings, FindingKind::fault, &Finding::kind) > 0;
   if (has_gap) {
+    add_gains_on_observed(*answer.run, answer.findings);
     add_suspects(job, *answer.run, runs, answer);
   } else if (other_gap != runs.end() && !(has_fault && answer.run)) {
     add_suspects(job, *other_gap, runs, answer);
   }
-  add_short_texts(job, answer);
 }
 
 std::vector<JobObservation> preprocessing_rates(const Facts& facts) {
@@ -125,9 +133,9 @@ void explain_job(const Subject& job, std::span<const TimedRun> runs, const Progr
   if (!rates.empty() && runs.empty()) {
     answer.preprocessing = rates;
     answer.findings = preprocessing_findings(job, rates);
-    answer.conclusion = std::ranges::any_of(answer.findings, is_suspected_fault)
-                            ? Conclusion::unexplained
-                            : Conclusion::settings;
+    answer.suspects =
+        std::ranges::count(answer.findings, Certainty::suspected, &Finding::certainty);
+    answer.conclusion = answer.suspects > 0 ? Conclusion::unexplained : Conclusion::settings;
   } else if (job.runs()) {
     explain_steps(job, runs, progress, answer);
   } else {
@@ -175,8 +183,7 @@ Diagnosis diagnose(Scenario scenario, Facts facts, const Knowledge& knowledge,
 
   explain_job(job, runs, progress, answer);
   const std::vector<Finding> in_log = log_findings(facts.symptoms, &job, answer.notes);
-  const auto first_suspect =
-      std::ranges::find(answer.findings, Certainty::suspected, &Finding::certainty);
+  const auto first_suspect = answer.findings.end() - static_cast<std::ptrdiff_t>(answer.suspects);
   answer.findings.insert(first_suspect, in_log.begin(), in_log.end());
   std::ranges::stable_sort(answer.findings, std::greater{},
                            [](const Finding& each) { return each.speedup.value_or(0); });

@@ -20,7 +20,8 @@ bool disappoints(const TimedRun& other, const TimedRun& run) {
   const auto is_too_slow = [](const TimedRun& each) {
     return !each.accounted_for && each.excess() > 1;
   };
-  if (is_too_slow(other) != is_too_slow(run)) return is_too_slow(other);
+  if (is_too_slow(run) || rate_of_a_gpu(other) >= rate_of_a_gpu(run)) return false;
+  if (is_too_slow(other)) return true;
   const Cluster& cluster = run.expected.scenario.cluster;
   const Cluster& others = other.expected.scenario.cluster;
   return others.gpu_at(0).name == cluster.gpu_at(0).name && others.gpus() >= cluster.gpus() &&

@@ -44,13 +44,16 @@ Range<double> Subject::range_of(double speedup, const Scenario& changed) const {
       .around(speedup);
 }
 
-bool Subject::has_room_for(const Result& changed) const {
-  if (has_room(changed, usual_headroom)) return true;
-  const bool on_gpu = has_room_on_gpu(changed.memory, usual_headroom) ||
-                      changed.memory.needed <= 1.01 * result_.memory.needed;
-  const bool on_host =
-      changed.memory.host <= std::max(result_.memory.host, host_memory_limit(cluster()));
-  return runs() && on_gpu && on_host;
+bool Subject::has_room_for(const Scenario& changed, const Result& result) const {
+  const MemoryUse& memory = result.memory;
+  const Bytes host_limit = std::max(host_memory_limit(cluster()) / (1 + usual_headroom),
+                                    result_.fits_host || runs() ? result_.memory.host : Bytes{});
+  if (memory.host > host_limit) return false;
+  // Where the log shows that this job ran out of memory, its need was underestimated.
+  if (!runs() && result_.fits() && memory.needed > 0.7 * result_.memory.needed) return false;
+  if (has_room_on_gpu(memory, usual_headroom)) return true;
+  if (runs() && memory.needed <= 1.01 * result_.memory.needed) return true;
+  return has_room_on_gpu(memory, usual_headroom / 2) && !estimate(changed).memory.borderline();
 }
 
 bool Subject::runs() const {

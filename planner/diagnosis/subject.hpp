@@ -36,8 +36,9 @@ class Subject {
   /// The range of a `speedup` that the change gives, with the inputs moved on both sides at once.
   [[nodiscard]] Range<double> range_of(double speedup, const Scenario& changed) const;
 
-  /// Whether the changed job fits with headroom, or needs no more than this one, which runs.
-  [[nodiscard]] bool has_room_for(const Result& changed) const;
+  /// Whether the changed job fits with the reserve that a plan keeps or over the whole range of its
+  /// need, or needs no more than this one, which runs.
+  [[nodiscard]] bool has_room_for(const Scenario& changed, const Result& result) const;
 
   /// Whether the job is known or predicted to get through a step.
   [[nodiscard]] bool runs() const;

@@ -28,7 +28,7 @@ void keep_faster(std::optional<Variant>& best, std::optional<Variant> other) {
 
 std::optional<Variant> if_it_has_room(const Subject& job, const Scenario& scenario) {
   std::optional<Result> result = job.simulate(scenario);
-  if (!result || !job.has_room_for(*result)) return std::nullopt;
+  if (!result || !job.has_room_for(scenario, *result)) return std::nullopt;
   return Variant{scenario, std::move(*result)};
 }
 

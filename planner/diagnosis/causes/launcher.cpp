@@ -37,8 +37,8 @@ void add_data_parallel(const Subject& job, Leads& leads) {
   Lead lead{"data-parallel", Weight::mistake,
             fmt::format("{} nn.DataParallel: one process that copies all weights, frozen ones too, "
                         "to the other GPUs in every pass, and gathers the outputs on the first. "
-                        "That moves {} a step. Each GPU holds a whole copy of the model, so their "
-                        "memory adds up in nvidia-smi, and the first is the busiest.",
+                        "That moves {} a step. Each GPU holds a whole copy of the model, so the "
+                        "total memory grows with each, and the first is the busiest.",
                         how, text_of(result.traffic[Cause::pcie] + result.traffic[Cause::nvlink]))};
   if (auto ddp = fastest_made_to_fit(job, {with_strategy(job.stated(), Strategy::ddp)})) {
     std::string fix =

@@ -59,10 +59,11 @@ std::vector<Finding> extension_findings(const Symptoms& log, std::vector<std::st
     reading = "A compiler was started, and may simply need a few more minutes.";
   } else {
     reading = fmt::format(
-        "{}A process that a lock blocks never gets as far as ninja, so {}. Each rank imports the "
+        "{}A process that a lock blocks never gets as far as the build, so {}. Each rank imports "
+        "the "
         "extension, and so does each loader worker that is spawned.",
-        compiles ? "" : "The repeats compile nothing. ",
-        builds > 0 ? "this log shows no stale lock for those that did" : "this log cannot tell");
+        compiles ? "" : "The repeats are harmless: they compile nothing. ",
+        builds > 0 ? "this log shows no stale lock" : "this log cannot tell");
   }
   finding.evidence = fmt::format(
       "The log ends while a C++ or CUDA extension is loaded: {} imports, {} builds ({} with "

@@ -39,7 +39,7 @@ constexpr auto readings = std::to_array<Reading>({
     {Symptom::killed, "host-out-of-memory", Certainty::suspected,
      "A process was killed without an error of its own, which the kernel does when the host's RAM "
      "runs out.",
-     "If so, ask for more RAM, offload less, or use fewer loader workers.",
+     "Ask for more RAM, offload less, or use fewer loader workers.",
      "sudo dmesg -T | grep -i 'killed process'"},
     {Symptom::gpu_error, "bad-gpu", Certainty::shown, "The driver reports a fault of the hardware.",
      "Leave that card out with CUDA_VISIBLE_DEVICES, and reseat or replace it.",
@@ -72,7 +72,7 @@ std::vector<Finding> of_timeout(const Symptoms& log, const Sighting& timeout) {
   if (!trained && log.find(Symptom::preprocessing)) {
     findings.push_back(suspicion(
         "preprocessing", seen + " The first rank may still have been preprocessing the dataset.",
-        "If so, preprocess once and reuse the result, or raise ddp_timeout.",
+        "Preprocess once and reuse the result, or raise ddp_timeout.",
         "py-spy dump --pid RANK_0_PID"));
   }
   if (!trained) {
@@ -80,14 +80,14 @@ std::vector<Finding> of_timeout(const Symptoms& log, const Sighting& timeout) {
         "acs-iommu",
         seen + " The log shows no step before it. ACS or the IOMMU may block direct copies between "
                "GPUs: the job then runs with NCCL_P2P_DISABLE=1.",
-        "If so, turn ACS off, and set the IOMMU to off or pass-through.", "stepsim doctor"));
+        "Turn ACS off, and set the IOMMU to off or pass-through.", "stepsim doctor"));
   }
   if (trained || !number) {
     findings.push_back(suspicion(
         "rank-mismatch",
         seen + " The ranks may not run the same collectives: one has fewer batches, skips a step, "
                "or evaluates or saves alone. Compare their stacks while the job hangs.",
-        "If so, give every rank the same number of batches and the same collective calls.",
+        "Give every rank the same number of batches and the same collective calls.",
         "py-spy dump --pid PID_OF_EACH_RANK"));
   }
   return findings;

@@ -17,9 +17,7 @@ Finding slow_path(const Sighting& transport, std::string_view meaning, const Sig
         fmt::format(" And {}, which rules the faster path out.", quoted(*switched_off));
   } else {
     finding.evidence += fmt::format(" {}", otherwise);
-    finding.fix = fmt::format(
-        "If the hardware has the faster path, unset {}, and give the job's container its devices.",
-        variable);
+    finding.fix = fmt::format("Unset {}, and give the job's container the devices.", variable);
     finding.certainty = Certainty::suspected;
   }
   return finding;

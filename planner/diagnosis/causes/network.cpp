@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/quantity_text.hpp"
 #include "planner/diagnosis/causes/causes.hpp"
@@ -36,8 +37,8 @@ std::string batch_text(const Subject& job) {
       "micro-batch dilutes it, {}.",
       strategy_text(*training.strategy),
       largest == *training.micro_batch
-          ? "but memory has no room for one"
-          : fmt::format("and memory has room for about {}, against {} now", largest,
+          ? "but memory has no room for that"
+          : fmt::format("but memory has room for only about {}, against {} now", largest,
                         *training.micro_batch));
 }
 
@@ -48,7 +49,7 @@ std::string unit_text(const Subject& job) {
     return "";
   const std::optional<Result> in_bits = job.simulate(at_speed(job, speed / 8));
   if (!in_bits) return "";
-  return fmt::format(" Mind the unit: this is {}. At {} a step would take {} as long again.",
+  return fmt::format(" Mind the unit: that is {}. At {}, a step would take {} as long as it does.",
                      text_of(speed), bits_text(speed / 8),
                      times_text(in_bits->step_time / job.result().step_time));
 }
@@ -68,29 +69,53 @@ std::optional<Variant> faster_network(const Subject& job, double rate) {
   return best;
 }
 
-/// Hybrid sharding sends gradients across once a step, so it may pay only at a larger batch.
-void offer_hybrid(const Subject& job, double rate_to_beat, Lead& lead) {
-  if (!gathers_weights(job.training()) || is_model_parallel(job.training()) ||
-      job.training().strategy == Strategy::hsdp || *job.cluster().gpus_per_node == 1)
-    return;
-  Scenario scenario = with_strategy(job.stated(), Strategy::hsdp);
-  scenario.training.shard_group = *job.cluster().gpus_per_node;
-  std::optional<Variant> hybrid = fastest_made_to_fit(job, {scenario});
-  if (!hybrid) return;
-  std::string fix = fmt::format(
-      "Shard within each node (FSDP's HYBRID_SHARD: hsdp, shard_group {}){}, so that only "
-      "gradients cross.",
-      *job.cluster().gpus_per_node, adjustments_text(job, hybrid->scenario));
-  Scenario longer = hybrid->scenario;
-  const auto passes = value_where_one({1.0 * *longer.training.grad_accum, 1024}, [&](double count) {
-    longer.training.grad_accum = static_cast<int>(count + 0.5);
-    const std::optional<Result> result = job.simulate(longer);
+/// " It beats one node only from an accumulation of about 7."
+std::string accumulation_text(const Subject& job, Scenario hybrid, double rate_to_beat) {
+  const auto passes = value_where_one({1.0 * *hybrid.training.grad_accum, 1024}, [&](double count) {
+    hybrid.training.grad_accum = static_cast<int>(std::lround(count));
+    const std::optional<Result> result = job.simulate(hybrid);
     return result ? std::optional(useful_rate(*result) / rate_to_beat) : std::nullopt;
   });
-  if (passes)
-    fix += fmt::format(" On this link it beats one node only from an accumulation of about {:.0f}.",
-                       *passes + 0.5);
-  lead.offer(std::move(hybrid), std::move(fix));
+  if (!passes) return "";
+  return fmt::format(" On this link that beats one node only from an accumulation of about {}.",
+                     std::ceil(*passes));
+}
+
+void offer_sharding_within_nodes(const Subject& job, double rate_to_beat, Lead& lead) {
+  const Training& training = job.training();
+  const int group = *job.cluster().gpus_per_node;
+  if (!gathers_weights(training) || is_model_parallel(training) ||
+      training.shard_group.has_value() || group == 1)
+    return;
+  if (training.strategy == Strategy::zero3) {
+    Scenario scenario = job.stated();
+    scenario.training.shard_group = group;
+    if (auto second_copy = fastest_made_to_fit(job, {scenario})) {
+      std::string fix = fmt::format(
+          "Keep a second copy of the weights within each node (zero_hpz_partition_size: {}){}.",
+          group, adjustments_text(job, second_copy->scenario));
+      lead.offer(std::move(second_copy), std::move(fix));
+    }
+  }
+
+  Scenario scenario = with_strategy(job.stated(), Strategy::hsdp);
+  scenario.training.shard_group = group;
+  const std::optional<Result> as_it_is = job.simulate(scenario);
+  if (!as_it_is) return;
+  const std::string what =
+      fmt::format("within each node (FSDP's HYBRID_SHARD: hsdp, shard_group {})", group);
+  const std::string crossing = fmt::format("only the gradients cross, {} a step.",
+                                           text_of(as_it_is->traffic[Cause::network]));
+  std::optional<Variant> hybrid = fastest_made_to_fit(job, {scenario});
+  if (hybrid && useful_rate(hybrid->result) > least_gain_of_waste * useful_rate(job.result())) {
+    std::string fix = fmt::format("Shard {}{}: {}{}", what, adjustments_text(job, hybrid->scenario),
+                                  crossing, accumulation_text(job, hybrid->scenario, rate_to_beat));
+    lead.offer(std::move(hybrid), std::move(fix));
+  } else if (!hybrid) {
+    lead.evidence += fmt::format(" Sharded {}, {}{} But it needs {} a GPU.", what, crossing,
+                                 accumulation_text(job, scenario, rate_to_beat),
+                                 text_of(as_it_is->memory.needed));
+  }
 }
 
 }  // namespace
@@ -102,7 +127,7 @@ void add_network_leads(const Subject& job, Leads& leads) {
   Lead lead{
       "slow-network", Weight::waste,
       fmt::format("Each GPU waits {} of the step for the network between the nodes ({} {}{}), "
-                  "over which its {} a step must pass.{}{}",
+                  "which carries {} a step.{}{}",
                   share_text(job.idle_share(Cause::network)), bits_text(*network.speed),
                   name_of(*network.kind), network.speed.assumed() ? ", assumed" : "",
                   text_of(job.result().traffic[Cause::network]), unit_text(job), batch_text(job))};
@@ -133,7 +158,7 @@ void add_network_leads(const Subject& job, Leads& leads) {
                                   adjustments_text(job, lower->scenario));
     lead.offer(std::move(lower), std::move(fix));
   }
-  offer_hybrid(job, alone, lead);
+  offer_sharding_within_nodes(job, alone, lead);
   if (auto faster = faster_network(job, alone)) {
     const Network& better = faster->result.scenario.cluster.network;
     std::string fix = fmt::format("Get a network of {} ({}) or more.{}", bits_text(*better.speed),

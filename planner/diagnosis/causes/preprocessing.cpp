@@ -50,7 +50,7 @@ void add_suspects(const Subject& job, const JobObservation& slow, std::vector<Fi
            set_by_job
                ? *job.setting_of("OMP_NUM_THREADS")
                : "But for several ranks torchrun sets OMP_NUM_THREADS=1 unless it is already set"),
-       .fix = "If so, set OMP_NUM_THREADS=1, and use no more processes than the quota has cores.",
+       .fix = "Set OMP_NUM_THREADS=1, and use no more processes than the quota has cores.",
        .certainty = Certainty::suspected,
        .check = "echo \"OMP_NUM_THREADS=$OMP_NUM_THREADS\"; nproc; cat /sys/fs/cgroup/cpu.max"});
   if (job.training().images_per_sample.value_or(0) == 0) return;
@@ -60,7 +60,7 @@ void add_suspects(const Subject& job, const JobObservation& slow, std::vector<Fi
            "The \"fast\" image processor of Transformers has been reported to be far slower "
            "in preprocessing workers (LlamaFactory issue 8807). The check shows where a worker's "
            "time goes.",
-       .fix = "If so, use the other one (LLaMA-Factory: `use_fast_tokenizer: false`).",
+       .fix = "Use the other one (LLaMA-Factory: `use_fast_tokenizer: false`).",
        .certainty = Certainty::suspected,
        .check = "py-spy top --pid WORKER_PID"});
 }

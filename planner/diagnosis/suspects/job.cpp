@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/quantity_text.hpp"
@@ -22,7 +23,12 @@ void add_batches(const Gap& gap, Suspects& suspects) {
   const int ranks = static_cast<int>(replicas(job.result()));
   if (ranks == 1 || is_one_process(job.training())) return;
   const Figure figure = gap.run().observation.figure;
-  if (figure != Figure::step_time && job.data().sharded != false) {
+  // An observed number of steps has already settled whether the data is sharded.
+  const bool steps_seen =
+      std::ranges::any_of(job.facts().job_observations, [](const JobObservation& seen) {
+        return seen.figure != JobFigure::preprocess_rate && seen.changes.empty();
+      });
+  if (figure != Figure::step_time && job.data().sharded != false && !steps_seen) {
     add_if_it_accounts(
         gap,
         {"unsharded-data",
@@ -41,7 +47,7 @@ void add_batches(const Gap& gap, Suspects& suspects) {
       gap,
       {"unsplit-batch",
        fmt::format("If the batch is not really split, and each rank takes all {} samples of a pass",
-                   whole),
+                   count_text(static_cast<double>(whole))),
        "py-spy dump --locals --pid PID",
        "Print the size of a batch in each rank, and divide it by the number of ranks.",
        [whole, repeats = figure != Figure::step_time](Scenario& scenario) {
@@ -87,7 +93,7 @@ void add_synchronisation(const Gap& gap, Suspects& suspects) {
         {"data-parallel",
          "If the job was started with plain `python`, and so runs under nn.DataParallel",
          "nvidia-smi --query-compute-apps=pid,gpu_bus_id --format=csv",
-         "If one PID holds all the GPUs, start the job with torchrun.",
+         "Where one PID holds all the GPUs, start the job with torchrun.",
          [](Scenario& scenario) {
            if (has_several_ranks(scenario)) scenario.training.strategy = Strategy::dp;
          }},
@@ -146,6 +152,11 @@ void add_job_suspects(const Gap& gap, Suspects& suspects) {
 void add_time_outside_steps(const Gap& gap, Suspects& suspects) {
   const Observation& seen = gap.run().observation;
   if (seen.figure == Figure::step_time) return;
+  // An epoch holds no start-up, and what else it holds is in another run's epoch too.
+  const std::vector<Observation>& all = gap.job().facts().observations;
+  if (seen.figure == Figure::epoch_time &&
+      std::ranges::count(all, seen.figure, &Observation::figure) > 1)
+    return;
   const Seconds extra{seen.value * (1 - 1 / gap.run().excess())};
   std::string evidence = fmt::format(
       "{} of preprocessing, loading, evaluation or saving within the observed time would account "
@@ -185,7 +196,7 @@ Suspects suspects_of_fast_run(const Gap& gap) {
                                  "progress bars count passes.",
                                  *training.grad_accum),
                      "stepsim explain YOUR_FILES --observed YOUR_LOG",
-                     fmt::format("If so, give the step's time: {}.",
+                     fmt::format("Give the step's time: {}.",
                                  text_of(gap.run().step_time * *training.grad_accum))});
   }
   suspects.push_back(

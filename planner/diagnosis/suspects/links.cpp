@@ -148,15 +148,18 @@ void add_bad_gpu(const Gap& gap, Suspects& suspects) {
     return;
   }
   suspect.evidence +=
-      " 100% use in nvidia-smi proves nothing, as waiting shows so too; low power is the better "
-      "sign.";
+      " 100% use in nvidia-smi proves nothing, since a GPU that waits for another shows it too. "
+      "Low power draw is the better sign.";
   suspects.push_back(std::move(suspect));
 }
 
 }  // namespace
 
 void add_link_suspects(const Gap& gap, Suspects& suspects) {
-  for (const auto add : {add_network, add_peer_access, add_slot, add_bad_gpu, add_acs})
+  // A narrow slot costs a few times the step at most. Far beyond that, something is broken.
+  const bool far_beyond = gap.run().excess() > 5;
+  for (const auto add : {add_network, add_peer_access, far_beyond ? add_bad_gpu : add_slot, add_acs,
+                         far_beyond ? add_slot : add_bad_gpu})
     add(gap, suspects);
 }
 
