@@ -31,6 +31,7 @@ struct Alternative {
   Scenario scenario;
   std::vector<std::string> keys;  ///< Those that the changes name. A search leaves them alone.
   Prices prices;
+  std::optional<Scenario> fallback;  ///< With the baseline's settings, where a search found better.
 };
 
 /// The speed-up over a real run of the baseline that no plausible input accounts for.
@@ -63,6 +64,7 @@ struct Option {
   std::optional<double> speedup_at_x4;  ///< Where a desktop's slots are not stated.
   std::optional<OverObserved> over_observed;
   std::vector<KeyChange> settings;     ///< What a search changed.
+  std::optional<Result> fallback;      ///< That of the alternative's.
   std::optional<Replanned> replanned;  ///< Where that would change the verdict.
   Prices prices;
   RunningCost cost;

@@ -75,6 +75,9 @@ Node option_node(const Option& option, const Changes& changes, const Result& bas
       {"measure", option.depends_on ? Node(option.depends_on->measure) : Node()},
       {"over_observed", option.over_observed ? over_observed_node(*option.over_observed) : Node()},
       {"settings", settings_node(option.settings)},
+      {"speedup_with_same_settings",
+       option.fallback ? Node(option.fallback->samples_per_second / baseline.samples_per_second)
+                       : Node()},
       {"replanned", option.replanned ? replanned_node(*option.replanned) : Node()},
       {"cost", cost_node(option.cost)},
       {"payback", option.payback ? payback_node(*option.payback) : Node()},

@@ -40,20 +40,21 @@ Response in_wide_slots(const Trial& trial, Response response) {
 }  // namespace
 
 Yardstick::Yardstick(const Scenario& baseline, std::span<const Observation> observations,
-                     const Knowledge& knowledge)
-    : trial_(baseline, knowledge),
+                     const Knowledge& knowledge, Retune retune)
+    : retune_(std::move(retune)),
+      trial_(baseline, knowledge),
       anchored_(estimate::anchor(trial_, observations)),
-      narrow_(in_narrow_slots(trial_)) {}
+      narrow_(in_narrow_slots(trial_, {.scenario = baseline})) {}
 
 Result Yardstick::simulate(const Scenario& scenario) const {
   return trial_.variant(scenario).at(anchored_.evidence.likeliest);
 }
 
-std::optional<Yardstick::Tried> Yardstick::in_narrow_slots(const Trial& trial) const {
+std::optional<Yardstick::Tried> Yardstick::in_narrow_slots(const Trial& trial,
+                                                           Alternative side) const {
   if (!open_slots(trial) || !anchored_.evidence.timed_runs.empty()) return std::nullopt;
-  Scenario scenario = trial.usual().scenario;
-  scenario.cluster.pcie = {{scenario.cluster.pcie->front().generation, 4}};
-  Trial narrow = trial_.variant(std::move(scenario));
+  side.scenario.cluster.pcie = {{trial.usual().scenario.cluster.pcie->front().generation, 4}};
+  Trial narrow = trial_.variant(retune_ ? retune_(side) : side.scenario);
   Response response = estimate::respond(narrow, anchored_.evidence);
   return Tried{std::move(narrow), std::move(response)};
 }
@@ -92,7 +93,7 @@ Option Yardstick::judge(const Alternative& alternative) const {
                 .prices = alternative.prices};
 
   std::optional<Doubt> doubt;
-  if (const std::optional<Tried> narrow = in_narrow_slots(trial); narrow || narrow_) {
+  if (const std::optional<Tried> narrow = in_narrow_slots(trial, alternative); narrow || narrow_) {
     const Response wide_baseline = in_wide_slots(trial_, anchored_.response);
     const Response wide_option = in_wide_slots(trial, response);
     const Side before16{trial_, wide_baseline};
@@ -115,6 +116,13 @@ Option Yardstick::judge(const Alternative& alternative) const {
         speedup_width({trial_, anchored_.response}, {trial, response}, evidence);
     option.speedup_range = width.around(option.speedup);
     doubt = width.largest();
+  }
+
+  if (alternative.fallback) {  // Should the new settings disappoint, the old ones are still there.
+    Option same = judge({.scenario = *alternative.fallback, .keys = alternative.keys});
+    double& low = option.speedup_range.low;
+    low = std::max(low, std::min(same.speedup_range.low, option.speedup));
+    option.fallback = std::move(same.result);
   }
 
   option.verdict = option.result.fits() ? verdict_on(option.speedup_range) : Verdict::does_not_fit;

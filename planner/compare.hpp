@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 
@@ -22,9 +23,12 @@ inline constexpr double least_difference = 0.03;
 /// gives at x16 and at x4, unless a timed run has told of them.
 class Yardstick {
  public:
+  /// Gives a side the settings that it would use once its slots are known to be narrow.
+  using Retune = std::function<Scenario(const Alternative&)>;
+
   /// `knowledge` must outlive it.
   Yardstick(const Scenario& baseline, std::span<const Observation> observations,
-            const Knowledge& knowledge);
+            const Knowledge& knowledge, Retune retune = {});
 
   /// On all cores.
   [[nodiscard]] Comparison compare(std::span<const Alternative> alternatives,
@@ -40,9 +44,11 @@ class Yardstick {
   };
 
   [[nodiscard]] Option judge(const Alternative& alternative) const;
-  [[nodiscard]] std::optional<Tried> in_narrow_slots(const estimate::Trial& trial) const;
+  [[nodiscard]] std::optional<Tried> in_narrow_slots(const estimate::Trial& trial,
+                                                     Alternative side) const;
   [[nodiscard]] std::optional<OverObserved> over_observed(const Result& option) const;
 
+  Retune retune_;
   estimate::Trial trial_;
   estimate::Anchored anchored_;
   std::optional<Tried> narrow_;

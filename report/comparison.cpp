@@ -37,28 +37,50 @@ void add_answer(Page& page, const Comparison& comparison, const std::optional<Sw
   page.bullets(caveats(best, comparison.baseline.result));
 }
 
+/// How to measure what the verdicts depend on, each input once.
+void add_measures(Page& page, const Comparisons& all) {
+  std::vector<std::string> sentences;
+  for (const Comparison& comparison : all.each) {
+    for (const Option& option : comparison.options) {
+      if (!option.depends_on || !comparison.baseline.result.fits()) continue;
+      std::string sentence =
+          fmt::format("To settle {}, {}.", option.depends_on->input, option.depends_on->measure);
+      if (std::ranges::count(sentences, sentence) == 0) sentences.push_back(std::move(sentence));
+    }
+  }
+  if (!sentences.empty()) page.gap();
+  for (const std::string& sentence : sentences) page.paragraph(sentence);
+}
+
 std::string memory_cell(const Result& result) {
   return text_of(result.memory.needed) + (result.memory.borderline() ? "?" : "");
 }
 
 void add_table(Page& page, const Comparison& comparison) {
   const Result& baseline = comparison.baseline.result;
-  const auto row = [&](std::string number, const Result& result, std::string speedup,
-                       std::string_view verdict, std::string changes) {
-    if (comparison.batch) changes += ": " + tuning_text(result.scenario.training);
-    return Page::Row{
-        std::move(number),  text_of(result.step_time), number_text(result.samples_per_second),
-        std::move(speedup), memory_cell(result),       std::string(verdict),
-        std::move(changes)};
+  // At a common batch, the settings say more than the step's time.
+  const auto row = [&](const std::string& name, const Result& result, std::string speedup,
+                       std::string_view verdict, const std::string& changes) {
+    return Page::Row{name,
+                     comparison.batch ? "" : text_of(result.step_time),
+                     number_text(result.samples_per_second),
+                     std::move(speedup),
+                     memory_cell(result),
+                     std::string(verdict),
+                     comparison.batch ? tuning_text(result.scenario.training) : changes};
   };
   std::vector<Page::Row> rows{
-      {"", "step", "samples/s", "speed-up (likely)", "GPU needs", "verdict", "changes"},
-      row("", baseline, "1", baseline.fits() ? "" : "does-not-fit", "baseline")};
+      {"", "step", "samples/s", "speed-up (likely)", "GPU needs", "verdict",
+       comparison.batch ? "best settings" : "changes"},
+      row("", baseline, "baseline", baseline.fits() ? "" : "does-not-fit", "")};
   bool borderline = baseline.memory.borderline();
   for (const Option& option : comparison.options) {
     rows.push_back(row(std::to_string(rows.size() - 1), option.result, speedup_text(option),
                        name_of(option.verdict), option.changes));
     borderline = borderline || option.result.memory.borderline();
+  }
+  if (comparison.batch) {
+    for (Page::Row& each : rows) each.erase(each.begin() + 1);
   }
   page.table(rows);
   if (borderline)
@@ -87,15 +109,19 @@ void add_tables(Page& page, const Comparison& comparison, const std::optional<Sw
 }
 
 std::string terms_text(const Comparison& comparison) {
+  const Scenario& job = comparison.baseline.result.scenario;
+  const Setting<int>& length = job.training.seq_len;
   std::string text = fmt::format(
-      "Each side has its best settings for a global batch of {}{}. Micro-batch 2 x 16 is 2 samples "
-      "a pass and 16 passes a step.",
-      number_text(comparison.batch->samples),
-      comparison.batch->assumed ? ", a usual one; --global-batch gives yours, and links matter "
-                                  "more at a smaller one"
-                                : "");
-  if (!comparison.method) return text;
-  return text + " With --as-stated, or any training setting, the job is compared as it is given.";
+      "The baseline is {}. Each side has its best settings (micro-batch x accumulation) for a step "
+      "of {}{}.",
+      cluster_text(job.cluster), counted(comparison.batch->samples, "sample"),
+      length.has_value() ? " of " + counted(*length, "token") : "");
+  if (comparison.batch->assumed)
+    text +=
+        " That batch is a usual one, and links matter more at a smaller; give yours with "
+        "--global-batch.";
+  if (comparison.method && length.assumed()) text += " Give your length with --methods --seq-len.";
+  return text;
 }
 
 /// What `result` says, and the baseline's does not.
@@ -129,7 +155,8 @@ std::vector<std::string> details(const Option& option, const Comparison& compari
                                     counted(option.result.global_batch, "sample"),
                                     count_text(baseline.global_batch)));
   }
-  if (option.result.epoch_time && baseline.epoch_time) {
+  if (option.result.epoch_time && baseline.epoch_time && option.result.fits() &&
+      option.verdict != Verdict::no_difference) {
     sentences.push_back(fmt::format("An epoch takes {}, against {}.",
                                     text_of(*option.result.epoch_time),
                                     text_of(*baseline.epoch_time)));
@@ -160,10 +187,6 @@ void add_sweep_details(Page& page, const Comparison& comparison) {
   };
   const Result& baseline = comparison.baseline.result;
   for (const Option& option : comparison.options) {
-    if (option.depends_on) {
-      add(fmt::format("Where it depends on {}, {}.", option.depends_on->input,
-                      option.depends_on->measure));
-    }
     if (option.result.global_batch != baseline.global_batch)
       add("The global batch differs between the points, so compare samples/s.");
     for (const std::string& note : own_notes(option.result, baseline)) {
@@ -193,11 +216,12 @@ std::string comparisons_text(const Comparisons& all, Colour colour) {
   if (anchoring) add_warning(page, *anchoring);
 
   for (const Comparison& comparison : all.each) add_tables(page, comparison, all.sweep);
+  add_measures(page, all);
   if (main.batch) {
     page.gap();
     page.paragraph(terms_text(main));
   }
-  for (const Comparison& comparison : all.each) add_costs(page, comparison);
+  add_costs(page, all);
   if (all.sweep) {
     add_sweep_details(page, main);
   } else {

@@ -95,19 +95,21 @@ Comparison compare_once(const Question& question, std::optional<CommonBatch> bat
                         std::optional<Method> method, const Knowledge& knowledge,
                         const Progress& progress) {
   std::optional<Tuner> tuner;
+  Yardstick::Retune retune;
   Scenario baseline = question.baseline.scenario;
   std::vector<Alternative> alternatives = question.alternatives;
   if (batch) {
     tuner.emplace(Tuner{method, batch->samples, knowledge.parameters});
-    baseline = tuner->best(question.baseline, progress);
+    retune = [&](const Alternative& side) { return tuner->best(side, progress); };
+    baseline = retune(question.baseline);
     on_all_cores(alternatives.size(), "finding the best settings", progress,
                  [&](std::size_t index, const Progress& inner) {
                    Alternative& side = alternatives[index];
-                   side.scenario = tuner->best_beside(side, baseline, inner);
+                   side = tuner->best_beside(side, baseline, inner);
                  });
   }
 
-  const Yardstick yardstick(baseline, question.observations, knowledge);
+  const Yardstick yardstick(baseline, question.observations, knowledge, retune);
   Comparison comparison = yardstick.compare(alternatives, progress);
   comparison.method = method;
   comparison.batch = batch;

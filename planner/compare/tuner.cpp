@@ -93,6 +93,8 @@ Scenario leanest(Scenario scenario, double global_batch, int gpus) {
   return scenario;
 }
 
+double fullness(const Result& result) { return result.memory.needed / result.memory.capacity; }
+
 std::optional<Result> if_it_fits(const Scenario& scenario, const Parameters& parameters) {
   try {
     Result result = sim::simulate(scenario, parameters);
@@ -132,21 +134,23 @@ Scenario Tuner::best(const Alternative& side, const Progress& progress) const {
   return found ? with_settings_of(side, *found) : leanest(open, global_batch, gpus);
 }
 
-Scenario Tuner::best_beside(const Alternative& side, const Scenario& tuned_baseline,
-                            const Progress& progress) const {
-  Scenario own = best(side, progress);
+Alternative Tuner::best_beside(Alternative side, const Scenario& tuned_baseline,
+                               const Progress& progress) const {
   Scenario borrowed = with_settings_of(side, tuned_baseline);
+  side.scenario = best(side, progress);
   const std::optional<Result> there = if_it_fits(tuned_baseline, parameters);
   const std::optional<Result> here = if_it_fits(borrowed, parameters);
-  if (!there || !here || here->global_batch != there->global_batch) return own;
+  if (!there || !here || here->global_batch != there->global_batch ||
+      fullness(*here) > (1 + as_good) * fullness(*there))
+    return side;
 
-  const auto fullness = [](const Result& result) {
-    return result.memory.needed / result.memory.capacity;
-  };
-  const Result searched = sim::simulate(own, parameters);
-  const bool serves = fullness(*here) <= (1 + as_good) * fullness(*there) &&
-                      here->samples_per_second >= (1 - as_good) * searched.samples_per_second;
-  return std::move(serves ? borrowed : own);
+  const double searched = sim::simulate(side.scenario, parameters).samples_per_second;
+  if (here->samples_per_second >= (1 - as_good) * searched) {
+    side.scenario = std::move(borrowed);
+  } else {
+    side.fallback = std::move(borrowed);
+  }
+  return side;
 }
 
 Scenario Tuner::with_settings_of(const Alternative& side, Scenario other) const {

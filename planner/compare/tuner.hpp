@@ -27,9 +27,9 @@ struct Tuner {
   [[nodiscard]] Scenario best(const Alternative& side, const Progress& progress) const;
 
   /// The same, but with the baseline's settings where they are as good: sides that differ in less
-  /// have a narrower range and a plainer reason.
-  [[nodiscard]] Scenario best_beside(const Alternative& side, const Scenario& tuned_baseline,
-                                     const Progress& progress) const;
+  /// have a narrower range and a plainer reason. Where they only fit, they are its fallback.
+  [[nodiscard]] Alternative best_beside(Alternative side, const Scenario& tuned_baseline,
+                                        const Progress& progress) const;
 
   /// The side with the settings of another, without a search.
   [[nodiscard]] Scenario with_settings_of(const Alternative& side, Scenario other) const;

@@ -7,6 +7,6 @@ namespace stepsim::report {
 
 /// Time, energy and money for a run on each side, and when a purchase pays back. Nothing where the
 /// user gave no price.
-void add_costs(Page& page, const Comparison& comparison);
+void add_costs(Page& page, const Comparisons& all);
 
 }  // namespace stepsim::report

@@ -28,7 +28,8 @@ std::string short_key(const Sweep& sweep) {
 std::string value_text(const Sweep& sweep, double value) {
   if (sweep.key == "cluster.gpus_per_node") return counted(value, "GPU");
   if (sweep.key == "cluster.nodes") return counted(value, "node");
-  return fmt::format("{} {}", short_key(sweep), rounded_text(sweep.scale, value));
+  const std::string amount = rounded_text(sweep.scale, value);
+  return sweep.scale >= Scale::time ? amount : fmt::format("{} {}", short_key(sweep), amount);
 }
 
 std::string doubt_text(const TurningPoint& point, Scale scale) {

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <initializer_list>
 
+#include "core/words.hpp"
 #include "report/compare/traffic.hpp"
 #include "report/compare/words.hpp"
 #include "report/phrases.hpp"
@@ -160,12 +161,33 @@ std::string memory_text(const Sides& sides) {
 
 std::string any_change_text(const Sides& sides) {
   const double speedup = sides.speedup();
-  if (std::abs(speedup - 1) <= noticeable) return pace_text(sides.after);
+  if (std::abs(speedup - 1) <= noticeable) {
+    const bool repeats =
+        sides.differ_in({"training.grad_accum"}) && is_link(sides.after.bottleneck);
+    return pace_text(sides.after) +
+           (repeats ? " Every pass repeats that traffic, so accumulation does not dilute it." : "");
+  }
   const Cause cause = most_moved(sides, speedup > 1 ? -1 : 1, false);
   if (cause != Cause::compute) return wait_text(sides, cause);
   return fmt::format("A sample takes {} of a GPU's own work, against {}.",
                      text_of(Seconds{per_sample(sides.after, sides.after.gpu_busy)}),
                      text_of(Seconds{per_sample(sides.before, sides.before.gpu_busy)}));
+}
+
+/// "fsdp for ddp, no checkpointing".
+std::string switch_text(const Training& from, const Training& to) {
+  std::vector<std::string> parts;
+  if (*from.strategy != *to.strategy)
+    parts.push_back(fmt::format("{} for {}", name_of(*to.strategy), name_of(*from.strategy)));
+  const auto note = [&](bool before, bool after, std::string_view what) {
+    if (before != after) parts.push_back(fmt::format("{}{}", after ? "" : "no ", what));
+  };
+  note(from.checkpointing->share_of_layers > 0, to.checkpointing->share_of_layers > 0,
+       "checkpointing");
+  note(offloads(from.offload), offloads(to.offload), "offload");
+  if (*from.micro_batch != *to.micro_batch)
+    parts.push_back(fmt::format("micro-batch {} for {}", *to.micro_batch, *from.micro_batch));
+  return parts.empty() ? tuning_text(to) : joined(parts, ", ");
 }
 
 std::string speed_text(const Sides& sides) {
@@ -191,14 +213,17 @@ std::string reason_for(const Option& option, const Result& baseline) {
   const Sides sides{baseline, result, changes_between(baseline.scenario, result.scenario)};
   if (!baseline.fits()) return fitting_text(sides);
 
-  std::string text = speed_text(sides);
-  const std::string before = tuning_text(baseline.scenario.training);
-  const std::string after = tuning_text(result.scenario.training);
-  const bool same_count = baseline.scenario.cluster.gpus() == result.scenario.cluster.gpus();
-  if (!option.settings.empty() && same_count && before != after &&
-      std::abs(option.speedup - 1) > noticeable)
-    text += fmt::format(" The best settings become {}.", after);
-  return text;
+  if (!option.fallback) return speed_text(sides);
+
+  const Result& kept = *option.fallback;
+  const Sides alike{baseline, kept, changes_between(baseline.scenario, kept.scenario)};
+  const Sides retuned{kept, result, changes_between(kept.scenario, result.scenario)};
+  if (retuned.speedup() <= 1 + noticeable) return speed_text(sides);
+  return fmt::format(
+      "It makes other settings the faster way: {}. With the baseline's it is {} times "
+      "as fast. {}",
+      switch_text(kept.scenario.training, result.scenario.training), factor_text(alike.speedup()),
+      speed_text(alike));
 }
 
 }  // namespace stepsim::report

@@ -29,11 +29,6 @@ std::string amount_text(Bytes amount) {
   return number_text(size) + " TB";
 }
 
-bool offloads(const Offload& offload) {
-  return offload.optimizer != OffloadTarget::none || offload.params != OffloadTarget::none ||
-         offload.activations != OffloadTarget::none;
-}
-
 bool splits_layers(const Training& training) {
   return std::max({training.tensor_parallel.value_or(1), training.pipeline_parallel.value_or(1),
                    training.context_parallel.value_or(1), training.expert_parallel.value_or(1)}) >
@@ -63,6 +58,11 @@ std::string_view exchanged(const Training& training) {
 }
 
 }  // namespace
+
+bool offloads(const Offload& offload) {
+  return offload.optimizer != OffloadTarget::none || offload.params != OffloadTarget::none ||
+         offload.activations != OffloadTarget::none;
+}
 
 bool is_link(Cause cause) { return std::ranges::count(links, cause) > 0; }
 

@@ -73,14 +73,11 @@ std::string verdict_text(const Option& option, const Comparison& comparison,
 
 std::vector<std::string> caveats(const Option& option, const Result& baseline) {
   std::vector<std::string> sentences;
-  if (option.result.fits() && baseline.fits()) {
-    if (option.speedup_at_x4 && std::abs(*option.speedup_at_x4 / option.speedup - 1) > 0.03) {
-      sentences.push_back(fmt::format(
-          "Slots that are not stated may be x4 to x16: the speed-up is {} at x16 and {} at x4.",
-          factor_text(option.speedup), factor_text(*option.speedup_at_x4)));
-    }
-    if (option.depends_on)
-      sentences.push_back(fmt::format("To settle it, {}.", option.depends_on->measure));
+  if (option.result.fits() && baseline.fits() && option.speedup_at_x4 &&
+      std::abs(*option.speedup_at_x4 / option.speedup - 1) > 0.03) {
+    sentences.push_back(fmt::format(
+        "Slots that are not stated may be x4 to x16: the speed-up is {} at x16 and {} at x4.",
+        factor_text(option.speedup), factor_text(*option.speedup_at_x4)));
   }
   if (option.result.fits() && option.result.memory.borderline())
     sentences.emplace_back("Its memory is borderline.");

@@ -13,7 +13,7 @@ namespace stepsim::report {
 [[nodiscard]] std::string verdict_text(const Option& option, const Comparison& comparison,
                                        std::string_view subject);
 
-/// What could overturn the verdict: an input to measure, other settings, a real run.
+/// What could overturn the verdict: narrow slots, other settings, a real run.
 [[nodiscard]] std::vector<std::string> caveats(const Option& option, const Result& baseline);
 
 }  // namespace stepsim::report

@@ -53,8 +53,8 @@ std::string_view method_text(Method method) {
 }
 
 std::string tuning_text(const Training& training) {
-  std::string text = fmt::format("{}, micro-batch {} x {}", name_of(*training.strategy),
-                                 *training.micro_batch, *training.grad_accum);
+  std::string text = fmt::format("{}, {} x {}", name_of(*training.strategy), *training.micro_batch,
+                                 *training.grad_accum);
   if (training.checkpointing->share_of_layers > 0) text += ", checkpointing";
   if (training.offload.params != OffloadTarget::none) {
     text += ", weight offload";

@@ -21,7 +21,7 @@ namespace stepsim::report {
 /// "QLoRA", "LoRA", "full tuning".
 [[nodiscard]] std::string_view method_text(Method method);
 
-/// "zero3, micro-batch 2 x 16, checkpointing, optimizer offload".
+/// "zero3, 2 x 16, checkpointing, optimizer offload".
 [[nodiscard]] std::string tuning_text(const Training& training);
 
 /// "needs 31.2 GiB on a GPU that has 23.6 GiB", of a job that does not fit.
