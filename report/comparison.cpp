@@ -32,7 +32,8 @@ void add_answer(Page& page, const Comparison& comparison, const std::optional<Sw
   const Option& best = best_of(comparison);
   const std::size_t count = comparison.options.size();
   std::string subject = method.empty() ? "" : fmt::format(" for {}", method);
-  if (count > 1) subject += fmt::format(" with {}, the best of {} options", best.changes, count);
+  if (count > 1 && best.result.fits())
+    subject += fmt::format(" with {}, the best of {} options", best.changes, count);
   page.answer(verdict_text(best, comparison, subject), !best.result.fits());
   page.bullets(caveats(best, comparison.baseline.result));
 }

@@ -170,14 +170,16 @@ void add_replanned(Comparison& comparison, const Question& question, const Knowl
   }
 }
 
-/// The fullest method that the baseline holds without offload, or else that fits anywhere.
+/// The fullest method that the baseline holds with ease. Failing that, with checkpointing; then
+/// with offload; then the fullest that any option holds.
 std::size_t likeliest_method(const std::vector<Comparison>& each) {
   const auto standing = [](const Comparison& comparison) {
     const Result& baseline = comparison.baseline.result;
     const Offload& offload = baseline.scenario.training.offload;
     const bool on_gpus =
         offload.optimizer == OffloadTarget::none && offload.params == OffloadTarget::none;
-    if (baseline.fits()) return on_gpus ? 3 : 2;
+    const bool keeps_activations = baseline.scenario.training.checkpointing == Checkpointing{};
+    if (baseline.fits()) return on_gpus ? (keeps_activations ? 4 : 3) : 2;
     return static_cast<int>(std::ranges::any_of(
         comparison.options, [](const Option& option) { return option.result.fits(); }));
   };

@@ -117,7 +117,10 @@ std::vector<TurningPoint> turning_points(const SweptOption& curve, const Rivals&
   if (rivals.one_node) add(tie_with(*rivals.one_node, Turn::beats_one_node, curve, fitting));
   if (const auto below = first_change(all, &Result::fits); below != all.end())
     add(bisect(Turn::fits, curve, *below, below[1], &Result::fits));
-  add(plateau(curve, fitting));
+  std::optional<TurningPoint> level = plateau(curve, fitting);
+  if (level && level->value == fitting.front().value && !all.front().option->result.fits())
+    level->value = found.back().value;  // It is level from where it starts to fit.
+  add(level);
   return found;
 }
 

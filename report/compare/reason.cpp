@@ -70,9 +70,9 @@ std::string fitting_text(const Sides& sides) {
   const MemoryUse& memory = sides.after.memory;
   const std::string need =
       sides.before.fits_gpu
-          ? fmt::format("{} of RAM", text_of(memory.host))
-          : fmt::format("{} of {} a GPU", text_of(memory.needed), text_of(memory.capacity));
-  return fmt::format("The baseline {}; this takes {}.", shortage_text(sides.before), need);
+          ? std::string("this has enough")
+          : fmt::format("this needs {} of {}", text_of(memory.needed), text_of(memory.capacity));
+  return fmt::format("The baseline {}; {}.", shortage_text(sides.before), need);
 }
 
 /// Another kind of GPU, another number of them, or both.
@@ -143,8 +143,8 @@ std::string links_text(const Sides& sides) {
       cluster.nvlink->kind != NvlinkKind::pairs)
     return link_use_text(sides);
   return fmt::format(
-      "A bridge joins one pair only, so traffic among {} GPUs still crosses PCIe. {}",
-      *cluster.gpus_per_node, link_use_text(sides));
+      "A bridge ({} each way) joins one pair only, so traffic among {} GPUs still crosses PCIe. {}",
+      text_of(cluster.gpu_at(0).nvlink_speed), *cluster.gpus_per_node, link_use_text(sides));
 }
 
 std::string memory_text(const Sides& sides) {
@@ -174,11 +174,12 @@ std::string any_change_text(const Sides& sides) {
                      text_of(Seconds{per_sample(sides.before, sides.before.gpu_busy)}));
 }
 
-/// "fsdp for ddp, no checkpointing".
+/// "fsdp in place of ddp, no checkpointing".
 std::string switch_text(const Training& from, const Training& to) {
   std::vector<std::string> parts;
   if (*from.strategy != *to.strategy)
-    parts.push_back(fmt::format("{} for {}", name_of(*to.strategy), name_of(*from.strategy)));
+    parts.push_back(
+        fmt::format("{} in place of {}", name_of(*to.strategy), name_of(*from.strategy)));
   const auto note = [&](bool before, bool after, std::string_view what) {
     if (before != after) parts.push_back(fmt::format("{}{}", after ? "" : "no ", what));
   };
@@ -186,7 +187,7 @@ std::string switch_text(const Training& from, const Training& to) {
        "checkpointing");
   note(offloads(from.offload), offloads(to.offload), "offload");
   if (*from.micro_batch != *to.micro_batch)
-    parts.push_back(fmt::format("micro-batch {} for {}", *to.micro_batch, *from.micro_batch));
+    parts.push_back(fmt::format("micro-batch {}", *to.micro_batch));
   return parts.empty() ? tuning_text(to) : joined(parts, ", ");
 }
 
@@ -219,11 +220,11 @@ std::string reason_for(const Option& option, const Result& baseline) {
   const Sides alike{baseline, kept, changes_between(baseline.scenario, kept.scenario)};
   const Sides retuned{kept, result, changes_between(kept.scenario, result.scenario)};
   if (retuned.speedup() <= 1 + noticeable) return speed_text(sides);
-  return fmt::format(
-      "It makes other settings the faster way: {}. With the baseline's it is {} times "
-      "as fast. {}",
-      switch_text(kept.scenario.training, result.scenario.training), factor_text(alike.speedup()),
-      speed_text(alike));
+  const double gain = alike.speedup();
+  return fmt::format("It makes other settings the faster way ({}); with the baseline's it {}. {}",
+                     switch_text(kept.scenario.training, result.scenario.training),
+                     std::abs(gain - 1) < 0.01 ? "gains nothing" : "is " + gain_text({gain, gain}),
+                     speed_text(alike));
 }
 
 }  // namespace stepsim::report
