@@ -45,7 +45,10 @@ struct Response {
 class Width {
  public:
   /// `floor` is a standard deviation.
-  explicit Width(double floor) : below_(reach * reach * floor * floor), above_(below_) {}
+  explicit Width(double floor) : Width(floor, floor) {}
+  Width(double floor_below, double floor_above)
+      : below_(reach * reach * floor_below * floor_below),
+        above_(reach * reach * floor_above * floor_above) {}
 
   void add(const Doubt& doubt, double shift, double other_shift);
   [[nodiscard]] Range<double> around(double value) const;

@@ -21,10 +21,15 @@ Gains gains_of(const Side& baseline, const Side& option) {
   return gains;
 }
 
-/// The furthest that the inputs together take the logarithm of the speed-up: up for a `sign` of 1,
-/// and down for -1.
-double furthest(int sign, const Gains& gains, const Side& baseline, const Side& option,
-                const estimate::Evidence& evidence) {
+struct End {
+  double shift = 0;  ///< Of the logarithm of the speed-up.
+  double floor = 0;
+};
+
+/// The furthest that the inputs together take the speed-up: up for a `sign` of 1, and down for -1.
+/// A wait that they remove there can no longer be wrong, so it leaves the floor.
+End furthest(int sign, const Gains& gains, const Side& baseline, const Side& option,
+             const estimate::Evidence& evidence) {
   const auto pull = [&](const std::array<double, 2>& gain) {
     return std::max({0.0, sign * gain[0], sign * gain[1]});
   };
@@ -34,7 +39,10 @@ double furthest(int sign, const Gains& gains, const Side& baseline, const Side& 
     length = std::hypot(length, pull(gain));
     strongest = std::max(strongest, pull(gain));
   }
-  if (length == 0) return 0;
+  const Doubts& doubts = baseline.trial.doubts();
+  const double floor =
+      estimate::floor_between(baseline.response.result, option.response.result, doubts);
+  if (length == 0) return {0, floor};
 
   estimate::Probes probes = estimate::probes_of(baseline.trial, evidence);
   probes.merge(estimate::probes_of(option.trial, evidence));
@@ -46,10 +54,12 @@ double furthest(int sign, const Gains& gains, const Side& baseline, const Side& 
       together[input] += pull(gain) / length * (deviation - centre[input]);
     }
   }
-  const auto slowdown = [&](const Side& side) {
-    return side.trial.at(together).step_time / side.response.result.step_time;
-  };
-  return sign * std::max(strongest, sign * std::log(slowdown(baseline) / slowdown(option)));
+  const Result before = baseline.trial.at(together);
+  const Result after = option.trial.at(together);
+  const double gain = (before.step_time / baseline.response.result.step_time) /
+                      (after.step_time / option.response.result.step_time);
+  return {sign * std::max(strongest, sign * std::log(gain)),
+          std::min(floor, estimate::floor_between(before, after, doubts))};
 }
 
 }  // namespace
@@ -57,18 +67,16 @@ double furthest(int sign, const Gains& gains, const Side& baseline, const Side& 
 estimate::Width speedup_width(const Side& baseline, const Side& option,
                               const estimate::Evidence& evidence) {
   const Doubts& doubts = baseline.trial.doubts();
-  estimate::Width width(
-      estimate::floor_between(baseline.response.result, option.response.result, doubts));
   const Gains gains = gains_of(baseline, option);
+  const End low = furthest(-1, gains, baseline, option, evidence);
+  const End high = furthest(1, gains, baseline, option, evidence);
+  estimate::Width width(low.floor, high.floor);
   const auto widest = std::ranges::max_element(gains, {}, [](const Gains::value_type& entry) {
     const auto [down, up] = std::minmax({0.0, entry.second[0], entry.second[1]});
     return up - down;
   });
-  if (widest != gains.end()) {
-    width.add(doubts.inputs[widest->first.first].doubt,
-              furthest(-1, gains, baseline, option, evidence),
-              furthest(1, gains, baseline, option, evidence));
-  }
+  if (widest != gains.end())
+    width.add(doubts.inputs[widest->first.first].doubt, low.shift, high.shift);
   return width;
 }
 

@@ -101,7 +101,8 @@ std::string gpus_text(const Sides& sides) {
 
   const double rest = sides.speedup() / (count * kernels);
   const Cause cause = most_moved(sides, rest < 1 ? 1 : -1, true);
-  if (std::abs(rest - 1) > noticeable && cause != Cause::compute)
+  const double shift = std::abs(share_of(after, cause) - share_of(before, cause));
+  if (std::abs(rest - 1) > noticeable && cause != Cause::compute && shift > noticeable / 2)
     return fmt::format("{} {}", text, wait_text(sides, cause));
   if (after.bottleneck != Cause::compute) return fmt::format("{} {}", text, pace_text(after));
   return count > 1 ? fmt::format("{} {}", text, harmless_traffic_text(after)) : text;

@@ -31,12 +31,13 @@ def test_options_come_in_order_with_the_keys_of_the_contract(stepsim):
 
 
 def test_the_first_sentence_has_the_verdict_its_range_and_its_reason(stepsim):
-    slow = [*JOB, "--nodes", 2, "--network-speed", "1Gbit/s"]
-    option = stepsim.json("compare", *slow, "--with", "network.speed=2Gbit/s")["options"][0]
-    low, high = option["speedup_range"]
-    assert flowing(stepsim.text("compare", *slow, "--with", "network.speed=2Gbit/s")).startswith(
-        f"With network.speed=2Gbit/s the job is faster ({option['speedup']:.2f} times as fast, "
-        f"likely {low:.2f} to {high:.2f}), because it waits less for the network"
+    slow = [*JOB, "--nodes", 2, "--network-speed", "1Gbit/s", "--with", "network.speed=1.5Gbit/s"]
+    answer = stepsim.json("compare", *slow)
+    low, high = (round(100 * end - 100) for end in answer["options"][0]["speedup_range"])
+    megabytes = answer["baseline"]["traffic_bytes"]["network"] / 1e6
+    assert flowing(stepsim.text("compare", *slow)).startswith(
+        f"Yes: {low}\N{EN DASH}{high}% faster. Gradients are {megabytes:.0f} MB a step, and "
+        "waiting for the network goes from"
     )
 
 
@@ -87,7 +88,11 @@ def test_data_parallel_at_twice_its_time_is_reported_and_not_absorbed(stepsim):
     ("arguments", "start"),
     [
         ([], "there is nothing to compare with"),
-        (["--with", "gpu=4090 nvlink=pairs"], "--with: cluster.nvlink: "),
+        (["--with", "gpu=4090 nvlink=pairs"], "--with: cluster.nvlink: the rtx-4090 has no NVLink"),
+        (["--with", "nvlink=mesh"], "--with: cluster.nvlink: the rtx-3090 takes only a bridge"),
+        (["--with", "nvlink=[[0,1,2]]"], "--with: cluster.nvlink: a bridge joins two GPUs"),
+        (["--with", "nodes=2", "--replan", "--as-stated"], "--as-stated: rules out"),
+        (["--with", "nodes=2", "--global-batch", "0"], "--global-batch: 0 is too small"),
         (["--with", "gpu=rtx-9090"], "--with: cluster.gpu: "),
         (["--with", "cluster.nvlnk=pairs"], "--with: cluster.nvlnk: is not a known key"),
         (["--with", "nodes=2", "--observed", "3h/epoch"], "--observed: observed: the time of an"),
