@@ -110,6 +110,12 @@ struct Nearest {
   std::string why;
 };
 
+/// What becomes of the best plan if the slots, which are not stated, have four lanes.
+struct NarrowSlots {
+  Seconds time;
+  Plan instead;
+};
+
 struct Planning {
   PlanQuestion question;
   Range<double> global_batch;  ///< As asked, or as chosen.
@@ -124,6 +130,7 @@ struct Planning {
   std::optional<Plan> all_gpus;  ///< The best on the whole machine, if the best plan uses less.
   std::optional<Plan> baseline;
   std::optional<Result> as_trainer_runs;  ///< The best plan with fp32 weights, where that differs.
+  std::optional<NarrowSlots> narrow_slots;  ///< Where another plan would then be much faster.
   std::vector<BreakEven> break_evens;
   std::optional<Nearest> nearest;  ///< Where there is no plan.
   std::vector<std::string> notes;

@@ -10,6 +10,7 @@
 #include "planner/plan/nearest.hpp"
 #include "planner/plan/ranking.hpp"
 #include "planner/plan/survey.hpp"
+#include "planner/search/caution.hpp"
 #include "planner/search/placements.hpp"
 #include "planner/search/space.hpp"
 
@@ -19,10 +20,17 @@ namespace {
 /// A range costs dozens of simulations, so only so many plans are given, and each machine's best.
 constexpr std::size_t most_plans = 4;
 
-/// `base` and `evidence` must outlive it.
-Simulator anchored_simulator(const estimate::Trial& base, const estimate::Evidence& evidence) {
+/// The arguments must outlive it.
+Simulator anchored_simulator(const estimate::Trial& base, const estimate::Evidence& evidence,
+                             const Parameters& parameters) {
   return {[&](const Scenario& scenario) { return base.variant(scenario).at(evidence.likeliest); },
-          [](const Scenario&) { return sim::Floor{}; }};
+          [&](const Scenario& scenario) {
+            // The floor is that of the constants, so only what no run has moved still bounds.
+            sim::Floor floor = sim::floor_of(scenario, parameters);
+            if (!evidence.timed_runs.empty()) floor.pass = {};
+            if (!evidence.sized_runs.empty()) floor.activations = {};
+            return floor;
+          }};
 }
 
 /// What turns `plan` into the scenario of an observed run.
@@ -120,6 +128,26 @@ void add_alternatives(Planning& planning, Survey& survey, const Simulator& simul
     planning.as_trainer_runs = simulator.simulate(*real);
 }
 
+std::optional<NarrowSlots> narrow_slots_of(const Planning& planning, const Simulator& simulator,
+                                           const Progress& progress) {
+  constexpr double worth_a_word = 1.15;
+  const Plan& best = planning.plans.front();
+  const std::optional<Cluster> narrow = with_narrow_slots(best.result());
+  if (!narrow || !planning.question.observations.empty()) return std::nullopt;
+
+  PlanQuestion question = planning.question;
+  question.global_batch = planning.global_batch;
+  question.machines = {{best.machine, best.scenario.cluster}};
+  question.machines.front().cluster.pcie = narrow->pcie;
+  Scenario same = best.scenario;
+  same.cluster.pcie = narrow->pcie;
+  const Seconds time = plan_of(std::move(same), {}, {}, question, simulator).time;
+  const Survey survey(question, simulator, progress);
+  const auto fastest = std::ranges::min_element(survey.plans(), {}, &Plan::time);
+  if (fastest == survey.plans().end() || time < fastest->time * worth_a_word) return std::nullopt;
+  return NarrowSlots{time, *fastest};
+}
+
 Planning plan_with(const PlanQuestion& question, const Simulator& simulator,
                    const Knowledge& knowledge, const Progress& progress) {
   const Training& training = question.scenario.training;
@@ -141,6 +169,7 @@ Planning plan_with(const PlanQuestion& question, const Simulator& simulator,
     planning.nearest = nearest_to(question, survey, simulator, progress);
   } else {
     add_alternatives(planning, survey, simulator);
+    planning.narrow_slots = narrow_slots_of(planning, simulator, progress);
   }
   planning.searched = survey.searched();
   planning.simulated = survey.simulated();
@@ -159,7 +188,8 @@ Planning plan(const PlanQuestion& question, const Knowledge& knowledge, const Pr
     return plan_with(question, simulator_with(knowledge.parameters), knowledge, progress);
   const estimate::Trial base(question.observations.front().scenario, knowledge);
   const estimate::Evidence evidence = estimate::anchor(base, question.observations).evidence;
-  return plan_with(question, anchored_simulator(base, evidence), knowledge, progress);
+  return plan_with(question, anchored_simulator(base, evidence, knowledge.parameters), knowledge,
+                   progress);
 }
 
 }  // namespace stepsim::planner

@@ -52,7 +52,8 @@ std::string pretrained_name(const std::string& written, const ModelConfig& confi
 bool suits_llama_factory(const Training& training) {
   return training.seq_len.has_value() && !training.target_len.has_value() &&
          training.peft.method != PeftMethod::prefix && training.strategy != Strategy::dp &&
-         training.strategy != Strategy::layer_split;
+         training.strategy != Strategy::layer_split &&
+         !(training.strategy == Strategy::hsdp && training.fsdp_version == 2);
 }
 
 void check_free(const fs::path& path, bool force) {
@@ -88,13 +89,15 @@ std::vector<OutputFile> launch_files(const Plan& plan, const LaunchNames& given)
     files.push_back({"trainer_args.json", json_file(trainer_arguments(scenario, folder))});
   }
   if (trainer && suits_llama_factory(training)) {
-    const char* const launcher = training.strategy == Strategy::single ? "" : "FORCE_TORCHRUN=1 ";
-    files.push_back(
-        {"llamafactory.yaml",
-         fmt::format("# Add dataset, template and output_dir, and start it with\n"
-                     "#   CUDA_VISIBLE_DEVICES={} {}llamafactory-cli train llamafactory.yaml\n{}",
-                     devices_text(plan), launcher,
-                     yaml_lines(llama_factory_keys(scenario, model, folder)))});
+    const int nodes = *scenario.cluster.nodes;
+    const std::string launcher =
+        nodes == 1 ? "" : fmt::format("NNODES={} NODE_RANK=... MASTER_ADDR=... ", nodes);
+    files.push_back({"llamafactory.yaml",
+                     fmt::format("# Add dataset, template and output_dir, and start it with\n"
+                                 "#   CUDA_VISIBLE_DEVICES={} FORCE_TORCHRUN=1 {}llamafactory-cli "
+                                 "train llamafactory.yaml\n{}",
+                                 devices_text(plan), launcher,
+                                 yaml_lines(llama_factory_keys(scenario, model, folder)))});
   }
   files.push_back({"scenario.json", json_file(plan_scenario_node(plan))});
   return files;

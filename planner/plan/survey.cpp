@@ -10,6 +10,7 @@
 
 #include "core/error.hpp"
 #include "planner/cost.hpp"
+#include "planner/search/caution.hpp"
 #include "planner/search/headroom.hpp"
 #include "planner/search/placements.hpp"
 #include "workload/model.hpp"

@@ -72,7 +72,10 @@ bool suits(const Layout& layout, const Scenario& scenario) {
 /// The strategy without offload, and with each kind that it has.
 std::vector<Layout> offloads_of(Strategy strategy, const Scenario& scenario) {
   std::vector<Layout> layouts{{strategy}};
-  if (strategy == zero2 || strategy == zero3) layouts.push_back({strategy, cpu});
+  // The state of adapters is too small to be worth moving alone.
+  const bool moves_state =
+      scenario.training.offload.optimizer.stated() || !trains_adapters(scenario.training);
+  if (moves_state && (strategy == zero2 || strategy == zero3)) layouts.push_back({strategy, cpu});
   if (strategy == zero3 || (strategy == fsdp && scenario.training.framework != Framework::composer))
     layouts.push_back({strategy, cpu, cpu});
   if (strategy == zero3 && scenario.cluster.nvme_speed.stated())

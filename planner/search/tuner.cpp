@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "core/error.hpp"
+#include "planner/search/caution.hpp"
 #include "planner/search/headroom.hpp"
 #include "sim/simulate.hpp"
 
@@ -51,21 +52,6 @@ Simulator simulator_with(const Parameters& parameters) {
           [&](const Scenario& scenario) { return sim::floor_of(scenario, parameters); }};
 }
 
-std::optional<Scenario> as_the_trainer_runs(const Scenario& completed) {
-  const Training& training = completed.training;
-  const Backend backend =
-      Layout{*training.strategy, *training.offload.optimizer, *training.offload.params}.backend();
-  if (training.framework != Framework::hf_trainer || backend == Backend::deepspeed ||
-      backend == Backend::fsdp || trains_adapters(training) ||
-      (training.precision != Precision::bf16 && training.precision != Precision::fp16)) {
-    return std::nullopt;
-  }
-  Scenario real = completed;
-  real.training.precision =
-      training.precision == Precision::bf16 ? Precision::bf16_amp : Precision::fp16_amp;
-  return real;
-}
-
 Tuner::Tuner(Scenario scenario, const SearchRules& rules, const Simulator& simulator)
     : scenario_(std::move(scenario)), rules_(&rules), simulator_(&simulator) {
   for (const Settings& settings : candidates_of(scenario_, rules.global_batch))
@@ -87,7 +73,8 @@ void Tuner::bound() {
         continue;
       }
       const double samples = 1.0 * settings.micro_batch * scenario_.cluster.gpus();
-      candidate->most_rate = samples / floor->pass.value() * (1 + rounding);
+      candidate->most_rate = samples / floor->pass.value() * (1 + rounding) /
+                             (1 + (settings.layout.offloads() ? least_gain_of_offload : 0));
       // Whatever else the GPU holds has a reserve no smaller than these have.
       const Bytes held = least_held(*floor, settings.layout, scenario_.cluster, scenario_.training);
       candidate->least_memory = with_reserve(held + floor->activations, held, rules_->headroom);
@@ -102,8 +89,12 @@ void Tuner::simulate(Candidate& candidate) const {
     const Result result = simulator_->simulate(scenario_of(candidate.settings));
     if (!has_room(result, rules_->headroom)) return;
     const std::optional<Scenario> real = as_the_trainer_runs(result.scenario);
-    if (!real || has_room(simulator_->simulate(*real), rules_->headroom))
-      candidate.rate = result.samples_per_second;
+    if (real && !has_room(simulator_->simulate(*real), rules_->headroom)) return;
+    candidate.rate = result.samples_per_second;
+    if (candidate.settings.layout.offloads()) {
+      const double slow = simulator_->simulate(on_a_slow_host(result)).samples_per_second;
+      candidate.rate = std::min(candidate.rate, slow) / (1 + least_gain_of_offload);
+    }
   } catch (const InputError&) {
     candidate.rate = 0;  // A stated key rules this candidate out.
   }

@@ -30,10 +30,6 @@ struct Simulator {
 /// `parameters` must outlive it.
 [[nodiscard]] Simulator simulator_with(const Parameters& parameters);
 
-/// The Trainer alone has no 16-bit weights with an fp32 master copy: its --bf16 keeps the weights
-/// in fp32. This is such a job as it would really run, or nothing for any other job.
-[[nodiscard]] std::optional<Scenario> as_the_trainer_runs(const Scenario& completed);
-
 class Tuner {
  public:
   using Filter = std::function<bool(const Settings&)>;
@@ -59,7 +55,7 @@ class Tuner {
     double most_rate = 0;  ///< Samples a second. Zero where the simulator refuses the job.
     Bytes least_memory;    ///< With its reserve.
     bool simulated = false;
-    double rate = 0;  ///< Zero without room.
+    double rate = 0;  ///< Zero without room. Under offload, a cautious one: caution.hpp.
   };
 
   void bound();

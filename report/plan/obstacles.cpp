@@ -81,8 +81,8 @@ std::string shortage_text(const Plan& plan) {
                        text_of(memory.capacity));
   }
   if (plan.spare() < plan.reserve) {
-    return fmt::format("leaves {} a GPU spare, and only {} would be safe", text_of(plan.spare()),
-                       text_of(plan.reserve));
+    return fmt::format("leaves {} a GPU spare, under the safety margin of {}",
+                       text_of(plan.spare()), text_of(plan.reserve));
   }
   const Setting<Bytes>& ram = plan.result().scenario.cluster.ram;
   return fmt::format("needs {} of RAM a node and a reserve, {}", text_of(memory.host),

@@ -88,9 +88,9 @@ void add_best(Page& page, const Planning& planning) {
       {"step",
        fmt::format("{}{}, {} samples a second", text_of(result.step_time),
                    range_text(result.step_time_range), number_text(result.samples_per_second))},
-      {"GPU memory",
-       fmt::format("needs {} of {}: {} spare, and {} would be safe", text_of(memory.needed),
-                   text_of(memory.capacity), text_of(best.spare()), text_of(best.reserve))},
+      {"GPU memory", fmt::format("needs {} of {}: {} spare, of which {} is a safety margin",
+                                 text_of(memory.needed), text_of(memory.capacity),
+                                 text_of(best.spare()), text_of(best.reserve))},
       {"host memory", text_of(memory.host) + " a node"}};
   if (std::string text = communication_text(training); !text.empty())
     rows.push_back({"gradients", std::move(text)});

@@ -39,6 +39,13 @@ std::string loss_text(const Plan& loser, const Plan& winner) {
     case Cause::nvlink:
     case Cause::pcie:
     case Cause::network:
+      if (cause == Cause::pcie && loser.devices.size() > winner.devices.size() &&
+          result.traffic[cause] < winner.result().traffic[cause]) {
+        return fmt::format(
+            "its {} GPUs share the host's PCIe links and memory, which set the pace for {} of a "
+            "step",
+            loser.devices.size(), share);
+      }
       return fmt::format("{} sets the pace for {} of a step, in which each GPU moves {} over it{}",
                          link_name(cause), share, text_of(result.traffic[cause]),
                          result.traffic[cause] > 1.1 * winner.result().traffic[cause] &&
@@ -63,7 +70,15 @@ std::string loss_text(const Plan& loser, const Plan& winner) {
   if (recomputes(loser) && !recomputes(winner)) return "it recomputes activations to save memory";
   if (*training.micro_batch < *training_of(winner).micro_batch)
     return fmt::format("a micro-batch of {} uses the GPU less well", *training.micro_batch);
-  return "its GPUs do more work around the model, copying and updating weights";
+  const auto is_plain = [](const Plan& plan) {
+    return training_of(plan).strategy == Strategy::ddp ||
+           training_of(plan).strategy == Strategy::single;
+  };
+  if (!is_plain(loser) || is_plain(winner))
+    return "its GPUs spend more time copying weights and gradients";
+  return training.peft.method == PeftMethod::lora && training.framework == Framework::hf_trainer
+             ? "the Trainer alone keeps adapters in fp32, and casts around each of them"
+             : "each GPU updates all of the weights, and not only its share";
 }
 
 std::string why_it_loses(const Plan& loser, const Plan& winner, const PlanQuestion& question) {
@@ -80,6 +95,11 @@ std::string why_it_loses(const Plan& loser, const Plan& winner, const PlanQuesti
   const std::string pace = winner.time > loser.time * (1 + plan_tie)
                                ? ratio_text(winner.time / loser.time) + " faster"
                                : "As fast";
+  if (loser.devices == winner.devices && loser.gpus() == winner.gpus() &&
+      loser.machine == winner.machine && training_of(loser).offload.pin_memory.has_value()) {
+    return pace +
+           " on a fast host, but offload is chosen only where it gains clearly on a slow one too.";
+  }
   if (question.goal == Goal::gpus || (loser.gpus() == winner.gpus() && !loser.cost))
     return fmt::format("{}, on {}.", pace, counted(loser.gpus(), "GPU"));
   if (loser.cost)
@@ -132,6 +152,13 @@ void add_plan_notes(Planning& planning) {
     notes.push_back(fmt::format(
         "The global batch of {} was picked from your range for speed. It affects convergence.",
         number_text(result.global_batch)));
+  }
+  if (planning.narrow_slots) {
+    const auto& [time, instead] = *planning.narrow_slots;
+    notes.push_back(fmt::format(
+        "The slots are taken to be x16. If they are x4, this plan takes {}, and you should use {} "
+        "under {}: {}. State yours with --pcie.",
+        text_of(time), hardware_text(instead), settings_text(instead), text_of(instead.time)));
   }
   if (planning.batch_for_all_gpus) {
     notes.push_back(

@@ -73,7 +73,7 @@ def test_a_chosen_global_batch_is_announced(stepsim):
 
 
 def test_each_goal_takes_its_own_end_of_the_frontier(stepsim):
-    job = [*SMALL, "--global-batch", 32, "--price-per-gpu-hour", 2]
+    job = [*SMALL, "--strategy", "ddp", "--global-batch", 32, "--price-per-gpu-hour", 2]
     fastest = stepsim.json("plan", *job)
     frontier = fastest["frontier"]
     assert [plan["gpus"] for plan in frontier] == [4, 2, 1]
@@ -97,15 +97,27 @@ def test_a_bridged_pair_beats_more_gpus_on_narrow_slots(stepsim):
 
 
 def test_of_plans_that_tie_the_simplest_wins(stepsim):
-    answer = stepsim.json(
-        "plan", *LLAMA, "--lora", "--gpu", "a100", "--gpus", 2, "--precision", "pure-bf16"
-    )
-    best = answer["plans"][0]
-    assert best["scenario"]["training"]["strategy"] == "ddp"
     answer = stepsim.json("plan", *SMALL, "--global-batch", 4096)
-    assert answer["plans"][0]["scenario"]["training"]["strategy"] in ("ddp", "zero1")
-    assert any(other["ties"] for other in answer["alternatives"])
-    assert "ties" in answer["plans"][0]["why"]
+    best = answer["plans"][0]
+    tied = [
+        other["scenario"]["training"]["strategy"]
+        for other in answer["alternatives"]
+        if other["ties"]
+    ]
+    assert best["scenario"]["training"]["strategy"] in ("ddp", "zero1") and "zero2" in tied
+    assert "ties" in best["why"]
+
+
+def test_offload_is_not_chosen_on_slots_that_may_be_narrow(stepsim):
+    job = ["--model", "llama-2-7b", "--lora", "--gpu", "3090", "--gpus", 2, "--nvlink", "pairs"]
+    offload = stepsim.json("plan", *job)["plans"][0]["scenario"]["training"]["offload"]
+    assert offload == {"optimizer": "none", "params": "none"}
+
+
+def test_narrow_slots_get_a_plan_of_their_own(stepsim):
+    job = ["--model", "gpt2", "--gpu", "3090", "--gpus", 2, "--seq-len", 512, "--global-batch", 4]
+    assert any("If they are x4" in note for note in stepsim.json("plan", *job)["notes"])
+    assert not any("x4" in note for note in stepsim.json("plan", *job, "--pcie", "4.0x16")["notes"])
 
 
 def test_buying_wins_once_the_saved_rent_has_paid_for_it(stepsim):
@@ -175,9 +187,9 @@ def test_what_changes_the_learning_is_only_offered(stepsim):
 
 
 def test_a_slow_real_run_moves_the_plan(stepsim):
-    job = ["--model", "gpt2", "--gpu", "3090", "--gpus", 2, "--global-batch", 8]
+    job = ["--model", "gpt2", "--gpu", "3090", "--gpus", 2, "--global-batch", 4]
     before = stepsim.json("plan", *job)["plans"][0]
-    after = stepsim.json("plan", *job, "--observed", "0.9s")["plans"][0]
+    after = stepsim.json("plan", *job, "--observed", "0.25s")["plans"][0]
     assert (before["gpus"], after["gpus"]) == (2, 1)
     assert after["result"]["anchoring"]["runs"][0]["accounted_for"]
 

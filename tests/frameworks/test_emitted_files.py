@@ -12,6 +12,7 @@ import pytest
 JOB = ["--model", "gpt2", "--gpu", "a100-sxm-80gb", "--gpus", 2, "--global-batch", 64]
 OFFLOAD = ["--set", "training.offload.optimizer=cpu"]
 FULL_OFFLOAD = [*OFFLOAD, "--set", "training.offload.params=cpu"]
+ON_CPU = {"sync_module_states": False, "cpu_ram_efficient_loading": False}  # They need a GPU.
 CASES = {
     "ddp": ["--strategy", "ddp", "--set", "training.bucket_size=100MiB"],
     "zero1": ["--strategy", "zero1", "--precision", "fp16"],
@@ -94,7 +95,7 @@ def test_accelerate_and_deepspeed_take_their_files(emitted):
     if arguments.use_fsdp:
         with mock.patch("accelerate.utils.launch.is_port_in_use", return_value=False):
             os.environ.update(launch.prepare_multi_gpu_env(arguments))
-        check_fsdp(FullyShardedDataParallelPlugin(sync_module_states=False), plan)
+        check_fsdp(FullyShardedDataParallelPlugin(**ON_CPU), plan)
     if strategy == "hsdp":
         assert os.environ["PARALLELISM_CONFIG_DP_REPLICATE_SIZE"] == "2"
         assert os.environ["PARALLELISM_CONFIG_DP_SHARD_SIZE"] == "2"
@@ -129,7 +130,7 @@ def test_the_trainer_takes_the_flags_of_the_launch_script(emitted):
         if training["strategy"] == "ddp":
             assert arguments.ddp_bucket_cap_mb == 100
         elif "sdp" in training["strategy"]:
-            given = {**arguments.fsdp_plugin_args, "sync_module_states": False}
+            given = {**arguments.fsdp_plugin_args, **ON_CPU}
             check_fsdp(FullyShardedDataParallelPlugin(**given), plan)
         else:
             # The Trainer stops where DeepSpeed's file contradicts its own arguments.
@@ -143,6 +144,9 @@ def test_llama_factory_keys_are_the_trainers_or_its_own(emitted):
     own = {"model_name_or_path", "stage", "finetuning_type", "lora_rank", "lora_target", "packing"}
     own |= {"cutoff_len", "flash_attn", "disable_gradient_checkpointing", "use_reentrant_gc"}
     plan, folder = emitted
+    if plan["scenario"]["training"]["strategy"] == "hsdp":  # Only Accelerate's file has the mesh.
+        assert not (folder / "llamafactory.yaml").exists()
+        return
     keys = yaml.safe_load((folder / "llamafactory.yaml").read_text())
     assert set(keys) - own <= set(TrainingArguments.__dataclass_fields__)
     assert keys["gradient_accumulation_steps"] == plan["scenario"]["training"]["grad_accum"]

@@ -88,8 +88,7 @@ TEST_CASE("pruning changes no plan, for any goal, nor the frontier") {
   int answered = 0;
   for (int job = 0; job < 18; ++job) {
     const std::string words = random_job(random);
-    PlanQuestion question =
-        question_of(words, {job % 5 == 0 ? 12.0 : 16.0, 16});
+    PlanQuestion question = question_of(words, {job % 5 == 0 ? 12.0 : 16.0, 16});
     question.goal = static_cast<Goal>(job % 3);
     INFO(words, ' ', name_of(question.goal));
     const Planning quick = plan(question, knowledge());
@@ -109,8 +108,9 @@ TEST_CASE("pruning changes no plan, for any goal, nor the frontier") {
   CHECK(pruned < all * 2 / 3);
 }
 
-TEST_CASE("the best settings tie with the fastest of a plain loop over all candidates") {
+TEST_CASE("the best settings are as fast as any without offload that a plain loop finds") {
   std::mt19937 random(5);
+  int compared = 0;
   for (int job = 0; job < 12; ++job) {
     const std::string words = random_job(random);
     INFO(words);
@@ -121,14 +121,17 @@ TEST_CASE("the best settings tie with the fastest of a plain loop over all candi
     for (const Settings& settings : candidates_of(scenario, {16, 16})) {
       const Result result =
           sim::simulate(with_settings(scenario, settings), knowledge().parameters);
-      if (has_room(result, usual_headroom)) fastest = std::max(fastest, result.samples_per_second);
+      if (has_room(result, usual_headroom) && !settings.layout.offloads())
+        fastest = std::max(fastest, result.samples_per_second);
     }
     const auto best = best_settings(scenario, {16, 16}, knowledge().parameters);
-    REQUIRE(best.has_value() == (fastest > 0));
-    if (best)
-      CHECK(sim::simulate(*best, knowledge().parameters).samples_per_second * (1 + plan_tie) >=
-            fastest);
+    if (fastest == 0) continue;
+    REQUIRE(best.has_value());
+    ++compared;
+    CHECK(sim::simulate(*best, knowledge().parameters).samples_per_second * (1 + plan_tie) >=
+          fastest);
   }
+  CHECK(compared >= 5);
 }
 
 TEST_CASE("one thread gives the same plans and counts as many") {

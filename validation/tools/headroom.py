@@ -24,6 +24,10 @@ from scoring import judge, score
 Run = Any  # The scorer's.
 
 
+def ran_out(run: Run) -> bool:
+    return not run.measured.get("fits", True)
+
+
 def reserve(run: Run, headroom: float) -> Any:
     """planner/search/headroom.hpp"""
     memory = run.result["memory"]
@@ -43,7 +47,7 @@ def figures(runs: list[Run], headroom: float) -> dict[str, float]:
         return memory["needed_bytes"] + reserve(run, headroom) <= memory["capacity_bytes"]
 
     teams = score.grouped((run for run in runs if "memory" in run.result), lambda run: run.team)
-    failed = [[run for run in team if run.measured.get("oom")] for team in teams]
+    failed = [[run for run in team if ran_out(run)] for team in teams]
     sized = [[(run, over) for run in team for over in excesses(run)] for team in teams]
     rows = {
         "above": [[over > 0 for _, over in team] for team in sized],
@@ -69,7 +73,7 @@ def main() -> int:
     runs = [
         run
         for run in score.load(args.paths)
-        if run.measured.get("oom") or any(key.endswith("_gib") for key in run.measured)
+        if ran_out(run) or any(key.endswith("_gib") for key in run.measured)
     ]
     runs = [run for run in runs if run.layout == "data"]
     score.ask_product(args.command, runs)
