@@ -14,6 +14,7 @@ stepsim    required  program  ar                              binutils          
 stepsim    required  program  cmake                           cmake               cmake
 stepsim    required  program  ninja                           ninja-build         ninja
 stepsim    optional  program  ccache                          ccache              ccache
+stepsim    optional  program  curl                            curl                curl
 stepsim    required  header   boost/graph/adjacency_list.hpp  libboost-graph-dev  libboost-devel
 stepsim    required  header   nlohmann/json.hpp               nlohmann-json3-dev  nlohmann_json
 stepsim    required  header   eigen3/Eigen/Core               libeigen3-dev       eigen

@@ -28,6 +28,7 @@ STAND_INS = {
     "ninja": "",
     "ccache": "",
     "ctest": "",
+    "curl": "",
     "mpirun": "",
     "python3": '[[ $2 != venv ]] || { mkdir -p "$4/bin"; cp "$0" "$4/bin/python"; }',
     "id": "echo 1000",
