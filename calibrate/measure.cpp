@@ -58,7 +58,7 @@ class Calibration {
                   .watch = [this] { return watch(); },
                   .waiting = [this] { options_.sweep.progress(stage_, done_); }}) {}
 
-  std::optional<Measurement> run() {
+  std::optional<Measured> run() {
     if (wants_gpus_ && !options_.probes) throw unmeasured("the probes are not built");
     const Member member{.launch = options_.launch,
                         .host_name = host_name(),
@@ -87,8 +87,7 @@ class Calibration {
     for (std::string& warning : outliers(profile_)) profile_.warnings.push_back(std::move(warning));
     const bool timed_gpus = std::ranges::any_of(
         profile_.readings, [](const Reading& reading) { return !reading.gpus.empty(); });
-    return Measurement{std::move(profile_), interrupted,
-                       wants_gpus_ && !timed_gpus && !interrupted};
+    return Measured{std::move(profile_), interrupted, wants_gpus_ && !timed_gpus && !interrupted};
   }
 
  private:
@@ -170,7 +169,7 @@ class Calibration {
 
 }  // namespace
 
-std::optional<Measurement> measure(const MeasureOptions& options) {
+std::optional<Measured> measure(const MeasureOptions& options) {
   undo_binding();
   return Calibration(options).run();
 }

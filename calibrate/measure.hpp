@@ -21,7 +21,7 @@ struct MeasureOptions {
   std::function<std::vector<Gpu>(const System&)> models;  ///< The catalog's rows for its GPUs.
 };
 
-struct Measurement {
+struct Measured {
   Profile profile;
   bool interrupted = false;
   bool missed_gpus = false;  ///< Some are visible, and nothing could be timed on them.
@@ -29,6 +29,6 @@ struct Measurement {
 
 /// Discovers and times the machine. Ranks other than 0 serve rank 0, and get nothing. Throws
 /// InputError at the start if GPUs are visible and the probes are missing or cannot use them.
-[[nodiscard]] std::optional<Measurement> measure(const MeasureOptions& options);
+[[nodiscard]] std::optional<Measured> measure(const MeasureOptions& options);
 
 }  // namespace stepsim::calibrate

@@ -10,6 +10,7 @@
 #include "commands/found_gpus.hpp"
 #include "core/error.hpp"
 #include "formats/quantity.hpp"
+#include "formats/scenario_document.hpp"
 
 namespace stepsim::commands {
 namespace {
@@ -47,6 +48,12 @@ void check_output(const std::string& output) {
   if (!fs::is_other(output, ignored)) check_folder(fs::absolute(output).parent_path(), "--output");
 }
 
+void check_changes(const std::vector<formats::Change>& changes) {
+  formats::ScenarioDocument document;
+  document.apply(changes);
+  (void)document.stated_cluster();
+}
+
 std::optional<std::string> probes_for(const CalibrateOptions& options, const Progress& progress) {
   if (!options.probes) {
     return options.build_probes ? calibrate::build_probes(progress) : calibrate::find_probes();
@@ -74,6 +81,7 @@ calibrate::MeasureOptions measure_options(const Context& context, const Calibrat
     const formats::Node time = formats::Node(*options.wait).at(formats::Place::named("--wait"));
     formats::read({time, "", {0.1, 86400}}, measuring.patience);
   }
+  check_changes(options.profile.changes);
   if (options.disk) check_folder(*options.disk, "--disk");
   if (options.profile.output && measuring.launch.rank == 0) check_output(*options.profile.output);
   measuring.probes = probes_for(options, context.progress);
@@ -98,7 +106,7 @@ Answer calibrate(const Context& context, const CalibrateOptions& options) {
       (void)finish_profile(profile, options.profile, unstoppable);
     };
   }
-  std::optional<calibrate::Measurement> measured = calibrate::measure(measuring);
+  std::optional<calibrate::Measured> measured = calibrate::measure(measuring);
   if (!measured) {
     return {[] { return formats::Node(); }, [](report::Colour) { return std::string(); }};
   }

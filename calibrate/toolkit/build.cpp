@@ -44,7 +44,7 @@ Descriptor lock(const Path& folder, const Waiting& waiting) {
 }
 
 /// Writes the sources and links to the libraries into `folder`, and gives nvcc's command.
-std::vector<std::string> lay_out(const Toolkit& toolkit, const Path& folder, const Path& output) {
+std::vector<std::string> lay_out(const BuildKit& toolkit, const Path& folder, const Path& output) {
   std::vector<std::string> words{toolkit.nvcc,
                                  "-std=c++17",
                                  "-O2",
@@ -85,7 +85,7 @@ std::string build(const Progress& progress) {
   const Waiting fetching = [&] { progress("getting NVIDIA's compiler", 0); };
   fs::create_directories(folder);
   const Descriptor held = lock(cache_folder(), fetching);
-  const Toolkit toolkit = find_or_fetch_toolkit(cache_folder(), fetching);
+  const BuildKit toolkit = find_or_fetch_toolkit(cache_folder(), fetching);
 
   const Path program = folder / program_name;
   const Path draft = folder / "draft";

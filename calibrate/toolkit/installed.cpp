@@ -103,7 +103,7 @@ std::optional<CudaVersion> version_of(const Path& nvcc) {
   return version_at(text, text.find(mark) + mark.size());
 }
 
-void complete_from(const std::vector<Path>& roots, Toolkit& toolkit) {
+void complete_from(const std::vector<Path>& roots, BuildKit& toolkit) {
   const auto fill = [](Path& part, const Path& found) {
     if (part.empty()) part = found;
   };

@@ -21,7 +21,7 @@ struct Pytorch {
 [[nodiscard]] std::optional<CudaVersion> version_of(const Path& nvcc);
 
 /// Gives `toolkit` what it still lacks from the first of `roots` that has it.
-void complete_from(const std::vector<Path>& roots, Toolkit& toolkit);
+void complete_from(const std::vector<Path>& roots, BuildKit& toolkit);
 
 /// The folders of NVIDIA's wheels in a folder of Python packages.
 [[nodiscard]] std::vector<Path> wheel_roots(const Path& packages);

@@ -32,16 +32,16 @@ with tempfile.TemporaryDirectory() as tools:
     asyncio.run(main())
 )";
 
-bool lacks_cublas(const Toolkit& toolkit) {
+bool lacks_cublas(const BuildKit& toolkit) {
   return toolkit.cublas.empty() || toolkit.cublas_headers.empty();
 }
-bool lacks_nccl(const Toolkit& toolkit) {
+bool lacks_nccl(const BuildKit& toolkit) {
   return toolkit.nccl.empty() || toolkit.nccl_headers.empty();
 }
 
 /// One with PyTorch's major version before any other.
-Toolkit installed_compiler(const Driver& driver, const std::optional<Pytorch>& pytorch) {
-  Toolkit toolkit;
+BuildKit installed_compiler(const Driver& driver, const std::optional<Pytorch>& pytorch) {
+  BuildKit toolkit;
   for (const Path& nvcc : installed_compilers()) {
     const std::optional<CudaVersion> version = version_of(nvcc);
     if (!version || !driver.runs(*version)) continue;
@@ -52,7 +52,7 @@ Toolkit installed_compiler(const Driver& driver, const std::optional<Pytorch>& p
 }
 
 /// Empty where PyPI does not have all that `toolkit` lacks.
-Words wheels_for(const Toolkit& toolkit) {
+Words wheels_for(const BuildKit& toolkit) {
   const auto [major, minor] = toolkit.version;
   if (toolkit.nvcc.empty() && major == 12) return {};
   Words parts;
@@ -72,7 +72,7 @@ Words wheels_for(const Toolkit& toolkit) {
   return wheels;
 }
 
-Words conda_packages_for(const Toolkit& toolkit) {
+Words conda_packages_for(const BuildKit& toolkit) {
   Words packages{fmt::format("cuda-version={}.{}", toolkit.version.major, toolkit.version.minor)};
   if (toolkit.nvcc.empty()) packages.insert(packages.end(), {"cuda-nvcc", "gxx"});
   if (lacks_cublas(toolkit)) packages.emplace_back("libcublas-dev");
@@ -87,7 +87,7 @@ struct Installer {
   Path folder;
 };
 
-std::vector<Installer> installers_for(const Toolkit& toolkit, const Path& cache) {
+std::vector<Installer> installers_for(const BuildKit& toolkit, const Path& cache) {
   const std::string name = fmt::format("cuda-{}.{}", toolkit.version.major, toolkit.version.minor);
   std::vector<Installer> installers;
   if (const Words wheels = wheels_for(toolkit); !wheels.empty()) {
@@ -158,10 +158,10 @@ CudaVersion version_to_fetch(const Driver& driver, std::optional<CudaVersion> py
                    "--build-probes");
 }
 
-Toolkit find_or_fetch_toolkit(const Path& cache, const Waiting& waiting) {
+BuildKit find_or_fetch_toolkit(const Path& cache, const Waiting& waiting) {
   const Driver driver = installed_driver();
   const std::optional<Pytorch> pytorch = installed_pytorch();
-  Toolkit toolkit = installed_compiler(driver, pytorch);
+  BuildKit toolkit = installed_compiler(driver, pytorch);
   if (toolkit.nvcc.empty()) {
     toolkit.version =
         version_to_fetch(driver, pytorch ? std::optional(pytorch->cuda) : std::nullopt);
@@ -171,7 +171,7 @@ Toolkit find_or_fetch_toolkit(const Path& cache, const Waiting& waiting) {
   // named by its major version, and its headers go with the compiler's.
   std::vector<Path> roots;
   if (!toolkit.nvcc.empty()) roots = {toolkit.nvcc.parent_path().parent_path(), "/usr"};
-  Toolkit compilers_own = toolkit;
+  BuildKit compilers_own = toolkit;
   complete_from(roots, compilers_own);
   toolkit.cublas_headers = compilers_own.cublas_headers;
   if (pytorch && driver.runs(pytorch->cuda)) {

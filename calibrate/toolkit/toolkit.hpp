@@ -32,7 +32,7 @@ struct Driver {
                                            std::optional<CudaVersion> pytorch);
 
 /// All that a build of the probes takes.
-struct Toolkit {
+struct BuildKit {
   CudaVersion version;
   Path nvcc;
   Path runtime;  ///< libcudart_static.a. Empty where nvcc alone knows its place.
@@ -45,7 +45,7 @@ struct Toolkit {
 /// Takes the compiler from an installed toolkit, and the libraries from the PyTorch of `python3`
 /// before any other's, since training will use those. What is missing is fetched into `cache`: from
 /// PyPI, or from conda-forge for CUDA 12, whose compiler PyPI lacks. Throws InputError.
-[[nodiscard]] Toolkit find_or_fetch_toolkit(const Path& cache, const Waiting& waiting);
+[[nodiscard]] BuildKit find_or_fetch_toolkit(const Path& cache, const Waiting& waiting);
 
 /// Runs `words`. Gives nothing if that succeeds, else the end of what it said.
 [[nodiscard]] std::optional<std::string> complaint_of(
