@@ -107,8 +107,10 @@ Option Yardstick::judge(const Alternative& alternative) const {
 
     option.speedup_at_x4 = speedup4;
     option.speedup_range = {std::min(at16.low, at4.low), std::max(at16.high, at4.high)};
-    const bool lanes_decide = verdict_on(at16) != verdict_on(at4) ||
-                              std::abs(speedup4 / option.speedup - 1) > least_difference;
+    const bool open_either_way =
+        verdict_on(at16) == Verdict::depends && verdict_on(at4) == Verdict::depends;
+    const bool lanes_decide = !open_either_way || std::abs(std::log(speedup4 / option.speedup)) >
+                                                      std::log(at16.high / at16.low) / 4;
     doubt = lanes_decide ? trial.doubts().inputs[open_slots(narrow ? trial : trial_)->first].doubt
                          : width16.largest();
   } else {

@@ -15,25 +15,37 @@
 namespace stepsim::report {
 namespace {
 
-const Option& best_of(const Comparison& comparison) {
-  return *std::ranges::max_element(comparison.options, {}, [](const Option& option) {
-    return std::pair(option.result.fits(), option.speedup);
-  });
+void add_curve_answers(Page& page, const Comparisons& all) {
+  for (const Comparison& comparison : all.each) {
+    const std::string method =
+        all.each.size() > 1 ? fmt::format("{}: ", method_text(*comparison.method)) : "";
+    for (const Curve& curve : comparison.curves)
+      page.answer(capitalized(method + curve_text(curve, comparison, *all.sweep)));
+  }
 }
 
-void add_answer(Page& page, const Comparison& comparison, const std::optional<Sweep>& sweep) {
-  const std::string_view method = comparison.method ? method_text(*comparison.method) : "";
-  for (const Curve& curve : comparison.curves) {
-    page.answer(capitalized(fmt::format("{}{}{}", method, method.empty() ? "" : ": ",
-                                        curve_text(curve, comparison, *sweep))));
+void add_answers_by_method(Page& page, const Comparisons& all) {
+  page.answer(methods_verdict_text(all));
+  for (const Comparison& comparison : all.each) {
+    const Option& best = best_of(comparison);
+    std::vector<std::string> sentences = caveats(best, comparison.baseline.result);
+    sentences.insert(sentences.begin(), best.reason);
+    page.bullets({fmt::format("{}{}: {}", capitalized(method_text(*comparison.method)),
+                              best.result.fits() ? "" : ", with the leanest settings",
+                              joined(sentences, " "))});
   }
-  if (sweep) return;
+}
 
+void add_answer(Page& page, const Comparisons& all) {
+  if (all.sweep) return add_curve_answers(page, all);
+  if (all.each.size() > 1) return add_answers_by_method(page, all);
+  const Comparison& comparison = all.each.front();
   const Option& best = best_of(comparison);
   const std::size_t count = comparison.options.size();
-  std::string subject = method.empty() ? "" : fmt::format(" for {}", method);
-  if (count > 1 && best.result.fits())
-    subject += fmt::format(" with {}, the best of {} options", best.changes, count);
+  const std::string subject =
+      count > 1 && best.result.fits()
+          ? fmt::format(" with {}, the best of {} options", best.changes, count)
+          : "";
   page.answer(verdict_text(best, comparison, subject), !best.result.fits());
   page.bullets(caveats(best, comparison.baseline.result));
 }
@@ -209,10 +221,7 @@ std::string comparisons_text(const Comparisons& all, Colour colour) {
   const Comparison& main = all.each[all.main];
   const auto& [baseline, anchoring] = main.baseline;
   Page page(colour);
-  add_answer(page, main, all.sweep);
-  for (const Comparison& other : all.each) {
-    if (&other != &main) add_answer(page, other, all.sweep);
-  }
+  add_answer(page, all);
   add_unmodelled(page, baseline.unmodelled);
   if (anchoring) add_warning(page, *anchoring);
 

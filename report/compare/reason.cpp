@@ -6,7 +6,6 @@
 #include <cmath>
 #include <initializer_list>
 
-#include "core/words.hpp"
 #include "report/compare/traffic.hpp"
 #include "report/compare/words.hpp"
 #include "report/phrases.hpp"
@@ -105,7 +104,7 @@ std::string gpus_text(const Sides& sides) {
   if (std::abs(rest - 1) > noticeable && cause != Cause::compute && shift > noticeable / 2)
     return fmt::format("{} {}", text, wait_text(sides, cause));
   if (after.bottleneck != Cause::compute) return fmt::format("{} {}", text, pace_text(after));
-  return count > 1 ? fmt::format("{} {}", text, harmless_traffic_text(after)) : text;
+  return count > 1 ? fmt::format("{} {}", text, harmless_traffic_text(after, "its")) : text;
 }
 
 /// Why other links leave the speed as it is, where their use explains that.
@@ -135,7 +134,8 @@ std::string link_use_text(const Sides& sides) {
   if (after.bottleneck != Cause::compute && !is_link(after.bottleneck)) return pace_text(after);
   const Cause link = busiest_link(after);
   if (share_of(after, link) > 2 * noticeable) return wait_text(sides, link);
-  return harmless_traffic_text(speedup >= 1 ? sides.before : after);
+  return speedup >= 1 ? harmless_traffic_text(sides.before, "the baseline's")
+                      : harmless_traffic_text(after, "its");
 }
 
 std::string links_text(const Sides& sides) {
@@ -175,21 +175,19 @@ std::string any_change_text(const Sides& sides) {
                      text_of(Seconds{per_sample(sides.before, sides.before.gpu_busy)}));
 }
 
-/// "fsdp in place of ddp, no checkpointing".
+/// What the option's own settings do that the baseline's do not.
 std::string switch_text(const Training& from, const Training& to) {
-  std::vector<std::string> parts;
-  if (*from.strategy != *to.strategy)
-    parts.push_back(
-        fmt::format("{} in place of {}", name_of(*to.strategy), name_of(*from.strategy)));
-  const auto note = [&](bool before, bool after, std::string_view what) {
-    if (before != after) parts.push_back(fmt::format("{}{}", after ? "" : "no ", what));
-  };
-  note(from.checkpointing->share_of_layers > 0, to.checkpointing->share_of_layers > 0,
-       "checkpointing");
-  note(offloads(from.offload), offloads(to.offload), "offload");
-  if (*from.micro_batch != *to.micro_batch)
-    parts.push_back(fmt::format("micro-batch {}", *to.micro_batch));
-  return parts.empty() ? tuning_text(to) : joined(parts, ", ");
+  std::string way(name_of(*to.strategy));
+  if (offloads(from.offload) != offloads(to.offload))
+    way += offloads(to.offload) ? " with offload" : " without offload";
+  const bool drops_checkpointing =
+      from.checkpointing->share_of_layers > 0 && to.checkpointing->share_of_layers == 0;
+  if (way != name_of(*from.strategy)) {
+    return fmt::format("It makes {} the faster way{}", way,
+                       drops_checkpointing ? ", which frees the memory to drop checkpointing" : "");
+  }
+  if (drops_checkpointing) return "It has the memory to drop checkpointing";
+  return "It is faster with " + tuning_text(to);
 }
 
 std::string speed_text(const Sides& sides) {
@@ -222,7 +220,7 @@ std::string reason_for(const Option& option, const Result& baseline) {
   const Sides retuned{kept, result, changes_between(kept.scenario, result.scenario)};
   if (retuned.speedup() <= 1 + noticeable) return speed_text(sides);
   const double gain = alike.speedup();
-  return fmt::format("It makes other settings the faster way ({}); with the baseline's it {}. {}",
+  return fmt::format("{}; with the baseline's settings it {}. {}",
                      switch_text(kept.scenario.training, result.scenario.training),
                      std::abs(gain - 1) < 0.01 ? "gains nothing" : "is " + gain_text({gain, gain}),
                      speed_text(alike));

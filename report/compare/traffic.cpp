@@ -86,7 +86,7 @@ std::string payload_text(const Result& result, Cause link) {
   return fmt::format("{} are {} a step", what, amount_text(result.traffic[link]));
 }
 
-std::string harmless_traffic_text(const Result& result) {
+std::string harmless_traffic_text(const Result& result, std::string_view whose) {
   const Cause link = busiest_link(result);
   if (result.traffic[link].value() == 0) return "Nothing but its batches crosses a link.";
   const Training& training = result.scenario.training;
@@ -96,8 +96,8 @@ std::string harmless_traffic_text(const Result& result) {
     return fmt::format("{} and already hidden behind {}.", payload,
                        *training.strategy < Strategy::zero3 ? "backward" : "the GPU's work");
   }
-  return fmt::format("{}, and waiting for {} takes {} of the step.", payload, awaited_text(link),
-                     percent_text(wait));
+  return fmt::format("{}, and waiting for {} takes {} of {} step.", payload, awaited_text(link),
+                     percent_text(wait), whose);
 }
 
 }  // namespace stepsim::report

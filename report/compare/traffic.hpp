@@ -23,6 +23,6 @@ namespace stepsim::report {
 [[nodiscard]] std::string payload_text(const Result& result, Cause link);
 
 /// The sentence on traffic that costs little: hidden, or too small to matter.
-[[nodiscard]] std::string harmless_traffic_text(const Result& result);
+[[nodiscard]] std::string harmless_traffic_text(const Result& result, std::string_view whose);
 
 }  // namespace stepsim::report

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/words.hpp"
 #include "report/compare/words.hpp"
@@ -39,6 +41,15 @@ std::string replanned_text(const Replanned& best, const Result& baseline) {
   return text;
 }
 
+/// The verdict in a word or a few, and how far it goes.
+std::pair<std::string, std::string> outcome_of(const Option& option, const Result& baseline) {
+  if (!option.result.fits()) return {"no", baseline.fits() ? "does not fit" : "fits nowhere"};
+  if (!baseline.fits()) return {"yes", "it makes the job fit"};
+  const std::string gain = gain_text(option.speedup_range);
+  if (option.depends_on) return {"it depends on " + option.depends_on->input, gain};
+  return {option.verdict == Verdict::faster ? "yes" : "no", gain};
+}
+
 std::string over_observed_text(const OverObserved& over) {
   const std::string text =
       fmt::format("Against your real run it would be {} times as fast", factor_text(over.speedup));
@@ -71,12 +82,38 @@ std::string verdict_text(const Option& option, const Comparison& comparison,
                      gain, option.reason);
 }
 
+const Option& best_of(const Comparison& comparison) {
+  return *std::ranges::max_element(comparison.options, {}, [](const Option& option) {
+    return std::pair(option.result.fits(), option.speedup);
+  });
+}
+
+std::string methods_verdict_text(const Comparisons& all) {
+  std::vector<std::pair<std::string, std::vector<std::string>>> groups;
+  for (const Comparison& comparison : all.each) {
+    const Option& best = best_of(comparison);
+    auto [word, extent] = outcome_of(best, comparison.baseline.result);
+    if (comparison.options.size() > 1 && best.result.fits()) extent += " with " + best.changes;
+    if (groups.empty() || groups.back().first != word) groups.push_back({std::move(word), {}});
+    groups.back().second.push_back(fmt::format("{} ({})", method_text(*comparison.method), extent));
+  }
+  std::vector<std::string> clauses;
+  clauses.reserve(groups.size());
+  for (auto& [word, methods] : groups) {
+    const std::string last = methods.back();
+    methods.pop_back();
+    clauses.push_back(fmt::format("{} for {}{}{}", word, joined(methods, ", "),
+                                  methods.empty() ? "" : " and ", last));
+  }
+  return capitalized(joined(clauses, "; ")) + '.';
+}
+
 std::vector<std::string> caveats(const Option& option, const Result& baseline) {
   std::vector<std::string> sentences;
   if (option.result.fits() && baseline.fits() && option.speedup_at_x4 &&
       std::abs(*option.speedup_at_x4 / option.speedup - 1) > 0.03) {
     sentences.push_back(fmt::format(
-        "Slots that are not stated may be x4 to x16: the speed-up is {} at x16 and {} at x4.",
+        "That is in x16 slots, where the speed-up is {}. Yours may be x4, where it is {}.",
         factor_text(option.speedup), factor_text(*option.speedup_at_x4)));
   }
   if (option.result.fits() && option.result.memory.borderline())

@@ -43,7 +43,7 @@ std::string gain_text(Range<double> speedup) {
   const auto [low, high] = speedup;
   const bool may_lose = low < 0.995;
   const bool may_gain = high > 1.005;
-  if (!may_lose && !may_gain) return "the same speed, to within 1%";
+  if (!may_lose && !may_gain) return "the same speed to within 1%";
   if (!may_lose || !may_gain) return one_way(low, high);
   return fmt::format("from {} to {}", one_way(low, low), one_way(high, high));
 }

@@ -115,8 +115,12 @@ def test_one_line_answers_for_each_method_with_settings_that_reproduce(stepsim):
             assert again["step_time_s"] == result["step_time_s"]
         assert option["speedup"] > 0.999  # A bridge can always be left unused.
     text = read(stepsim, f"{TWO_3090S} --with cluster.nvlink=pairs")
-    for words in ("for QLoRA: ", "for LoRA: ", "for full tuning: ", "a step of 64 samples"):
-        assert words in text
+    first_sentence = text[: text.index(". - QLoRA: LoRA gradients are 80 MB")]
+    assert first_sentence.startswith("No for QLoRA (")
+    assert " LoRA (" in first_sentence
+    assert " full tuning (" in first_sentence
+    assert "a step of 64 samples" in text
+    assert methods["lora"]["options"][0]["speedup_range"][0] > 0.99
 
 
 def test_only_the_methods_that_apply_are_tried_and_one_may_fit_nowhere(stepsim):
@@ -125,7 +129,7 @@ def test_only_the_methods_that_apply_are_tried_and_one_may_fit_nowhere(stepsim):
     assert images["baseline"]["global_batch"] == images["options"][0]["result"]["global_batch"]
     large = "--model llama-2-70b --gpu a6000 --gpus 2 --set ram=64GB --with nvlink=pairs"
     assert ask(stepsim, large)["method"] == "qlora"
-    assert "No for full tuning: it fits on neither side" in read(stepsim, large)
+    assert "full tuning (fits nowhere)" in read(stepsim, large)
 
 
 @pytest.mark.parametrize("flags", ["--seq-len 512", "--observed 0.1s", "--as-stated"])
@@ -148,8 +152,8 @@ def test_replanning_keeps_the_batch_and_what_an_option_names(stepsim):
 
 
 def test_a_verdict_that_replanning_would_change_gets_a_remark(stepsim):
-    # One sample between two all-reduces needs the bridge; 32 do not.
-    line = "--model gpt2-medium --gpu 3090 --gpus 2 --pcie 4.0x4 --seq-len 512 --with nvlink=pairs"
+    # One sample between two all-reduces needs the bridge; 32 with adapters do not.
+    line = "--model gpt2-medium --gpu 3090 --gpus 2 --pcie 3.0x1 --lora 64 --with nvlink=pairs"
     option = ask(stepsim, line)["options"][0]
     best = ask(stepsim, f"{line} --replan")["options"][0]
     assert option["verdict"] == "faster" != best["verdict"]
@@ -179,3 +183,11 @@ def test_keys_need_no_section_and_a_machine_is_a_cluster(stepsim):
     first, second = ask(stepsim, line)["options"]
     assert first == second
     assert first["result"]["global_batch"] == 8
+
+
+def test_a_machine_may_be_a_profile(stepsim, tmp_path):
+    profile = tmp_path / "machine.json"
+    profile.write_text(json.dumps({"format": 1, "cluster": {"gpu": "l4", "gpus_per_node": 4}}))
+    answer = ask(stepsim, f"--model gpt2 --gpu 3090 --as-stated --with machine={profile}")
+    direct = stepsim.json("simulate", "--model", "gpt2", "--gpu", "l4", "--gpus", 4)
+    assert answer["options"][0]["result"]["step_time_s"] == direct["step_time_s"]
