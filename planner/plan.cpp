@@ -21,15 +21,11 @@ namespace {
 constexpr std::size_t most_plans = 4;
 
 /// The arguments must outlive it.
-Simulator anchored_simulator(const estimate::Trial& base, const estimate::Evidence& evidence,
-                             const Parameters& parameters) {
+Simulator anchored_simulator(const estimate::Trial& base, const estimate::Evidence& evidence) {
   return {[&](const Scenario& scenario) { return base.variant(scenario).at(evidence.likeliest); },
           [&](const Scenario& scenario) {
-            // The floor is that of the constants, so only what no run has moved still bounds.
-            sim::Floor floor = sim::floor_of(scenario, parameters);
-            if (!evidence.timed_runs.empty()) floor.pass = {};
-            if (!evidence.sized_runs.empty()) floor.activations = {};
-            return floor;
+            const auto [moved, parameters] = base.variant(scenario).moved(evidence.likeliest);
+            return sim::floor_of(moved, parameters);
           }};
 }
 
@@ -130,7 +126,7 @@ void add_alternatives(Planning& planning, Survey& survey, const Simulator& simul
 
 std::optional<NarrowSlots> narrow_slots_of(const Planning& planning, const Simulator& simulator,
                                            const Progress& progress) {
-  constexpr double worth_a_word = 1.15;
+  constexpr double worth_a_word = 1.1;
   const Plan& best = planning.plans.front();
   const std::optional<Cluster> narrow = with_narrow_slots(best.result());
   if (!narrow || !planning.question.observations.empty()) return std::nullopt;
@@ -188,8 +184,7 @@ Planning plan(const PlanQuestion& question, const Knowledge& knowledge, const Pr
     return plan_with(question, simulator_with(knowledge.parameters), knowledge, progress);
   const estimate::Trial base(question.observations.front().scenario, knowledge);
   const estimate::Evidence evidence = estimate::anchor(base, question.observations).evidence;
-  return plan_with(question, anchored_simulator(base, evidence, knowledge.parameters), knowledge,
-                   progress);
+  return plan_with(question, anchored_simulator(base, evidence), knowledge, progress);
 }
 
 }  // namespace stepsim::planner

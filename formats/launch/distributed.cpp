@@ -70,7 +70,10 @@ Node accelerate_fsdp(const Training& training) {
                  {"fsdp_offload_params", offloads(training)},
                  {"fsdp_cpu_ram_efficient_loading", true},
                  {"fsdp_state_dict_type", "SHARDED_STATE_DICT"}};
-  if (training.fsdp_version == 1) fsdp.emplace_back("fsdp_sync_module_states", true);
+  if (training.fsdp_version == 1) {  // The launcher's default for the older key beats the newer.
+    fsdp.insert(fsdp.end(), {{"fsdp_sharding_strategy", resharding_of(training)},
+                             {"fsdp_sync_module_states", true}});
+  }
   return fsdp;
 }
 

@@ -115,7 +115,18 @@ def test_offload_is_not_chosen_on_slots_that_may_be_narrow(stepsim):
 
 
 def test_narrow_slots_get_a_plan_of_their_own(stepsim):
-    job = ["--model", "gpt2", "--gpu", "3090", "--gpus", 2, "--seq-len", 512, "--global-batch", 4]
+    job = [
+        "--model",
+        "gpt2",
+        "--gpu",
+        "3090",
+        "--gpus",
+        2,
+        "--strategy",
+        "ddp",
+        "--global-batch",
+        2,
+    ]
     assert any("If they are x4" in note for note in stepsim.json("plan", *job)["notes"])
     assert not any("x4" in note for note in stepsim.json("plan", *job, "--pcie", "4.0x16")["notes"])
 

@@ -65,7 +65,7 @@ def check_fsdp(plugin, plan):
     training = plan["scenario"]["training"]
     assert plugin.fsdp_version == training["fsdp_version"]
     if plugin.fsdp_version == 1:
-        assert plugin.reshard_after_forward.name == "SHARD_GRAD_OP"
+        assert (plugin.sharding_strategy or plugin.reshard_after_forward).name == "SHARD_GRAD_OP"
     else:
         assert plugin.reshard_after_forward == (training["strategy"] != "fsdp-grad-op")
         assert (type(plugin.cpu_offload).__name__ == "CPUOffloadPolicy") == offloads(plan, "params")
@@ -117,6 +117,7 @@ def test_the_trainer_takes_the_flags_of_the_launch_script(emitted):
     # With no process group to join, nothing is started.
     with mock.patch("transformers.training_args.PartialState") as state:
         state.return_value.device.type = "cpu"
+        state.return_value.num_processes = plan["gpus"]
         both = [
             parser.parse_args_into_dataclasses([*words, "--use_cpu"])[0],
             parser.parse_dict({**stored, "use_cpu": True})[0],

@@ -90,6 +90,10 @@ TEST_CASE("pruning changes no plan, for any goal, nor the frontier") {
     const std::string words = random_job(random);
     PlanQuestion question = question_of(words, {job % 5 == 0 ? 12.0 : 16.0, 16});
     question.goal = static_cast<Goal>(job % 3);
+    if (job % 7 == 1) {  // A real run that is quicker than the constants' floor.
+      const Seconds usual = sim::simulate(question.scenario, knowledge().parameters).step_time;
+      question.observations = {{question.scenario, "", Figure::step_time, 0.85 * usual.value()}};
+    }
     INFO(words, ' ', name_of(question.goal));
     const Planning quick = plan(question, knowledge());
     if (quick.plans.empty()) continue;  // Its remedies would be searched exhaustively too.
