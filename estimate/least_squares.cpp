@@ -69,13 +69,16 @@ CurveFit robust_fit(const ResidualsAt& residuals_at, std::span<const double> noi
 
   VectorXd point = VectorXd::Zero(prior.size());
   Eigen::MatrixXd jacobian(precision.size(), prior.size());
+  VectorXd linearised_at = VectorXd::Constant(prior.size(), longest_step);
   for (int round = 0; round < rounds; ++round) {
     const double width = std::max(scale, widest_scale * std::pow(narrowing, round));
     const auto loss = [&](const VectorXd& where) {
       const VectorXd each = (at(where) / width).array().square().log1p();
       return width * width * precision.dot(each) + prior.dot(where.cwiseAbs2());
     };
-    for (Eigen::Index column = 0; column < point.size(); ++column) {
+    const bool stale = (point - linearised_at).cwiseAbs().maxCoeff() > nudge;
+    if (stale) linearised_at = point;
+    for (Eigen::Index column = 0; stale && column < point.size(); ++column) {
       const VectorXd aside = nudge * VectorXd::Unit(point.size(), column);
       jacobian.col(column) = (at(point + aside) - at(point - aside)) / (2 * nudge);
     }
@@ -86,6 +89,7 @@ CurveFit robust_fit(const ResidualsAt& residuals_at, std::span<const double> noi
     normal.diagonal() += prior;
     VectorXd step = -normal.llt().solve(pull * left + prior.cwiseProduct(point));
     step /= std::max(1.0, step.cwiseAbs().maxCoeff() / longest_step);
+    if (step.cwiseAbs().maxCoeff() < 1e-4) continue;
     const double before = loss(point);
     for (int halving = 0; halving < 6; ++halving, step /= 2) {
       if (loss(point + step) < before) {

@@ -50,8 +50,9 @@ Doubts narrowed(Doubts doubts, const Cluster& cluster) {
     (curve.nodes > 1 ? network_collectives : collectives) = true;
   }
   for (UncertainInput& input : doubts.inputs) {
-    if (is_measured(input, calibration.rates(), collectives, network_collectives))
-      input.spread = {doubt_left * input.spread.low, doubt_left * input.spread.high};
+    if (!is_measured(input, calibration.rates(), collectives, network_collectives)) continue;
+    input.spread = {doubt_left * input.spread.low, doubt_left * input.spread.high};
+    input.doubt.measure = "time the job itself, as the profile already has what a probe can tell";
   }
   return doubts;
 }

@@ -122,7 +122,7 @@ std::string profile_text(const FittedProfile& fitted, const std::optional<std::s
   const Profile& profile = fitted.profile;
   Page page(colour);
   page.answer(answer_sentence(fitted));
-  page.paragraph(path ? fmt::format("It is in {0}. Give any command --machine {0}", *path)
+  page.paragraph(path ? fmt::format("To use it, give any command --machine {}", *path)
                       : "Nothing was saved. To keep it, add --output machine.json; any command "
                         "then takes --machine "
                         "machine.json");

@@ -38,7 +38,10 @@ double doubt_of(Rate rate) {
 }
 
 /// What the model leaves unexplained of one reading, where it is alone in its series.
-double noise_of(const Reading& reading) { return reading.probe == Probe::collective ? 0.04 : 0.02; }
+double noise_of(const Reading& reading) {
+  // At middling sizes NCCL changes protocol, where it may choose otherwise than the model.
+  return reading.probe == Probe::collective && reading.bytes < 64 * mib ? 0.05 : 0.02;
+}
 
 /// Lets what does not depend on the GPU be fitted where no log names one.
 Gpu stand_in() {

@@ -27,6 +27,20 @@ auto work_of(const Reading& reading) {
                     reading.bytes.value()};
 }
 
+/// The mean of the times near the median: neither a slow GPU nor the luck of one repeat decides.
+double usual_time(const std::vector<double>& times) {
+  constexpr double near = 0.08;
+  const double median = lower_median(times);
+  double sum = 0;
+  int count = 0;
+  for (const double time : times) {
+    if (std::abs(time / median - 1) > near) continue;
+    sum += time;
+    ++count;
+  }
+  return sum / count;
+}
+
 }  // namespace
 
 double lower_median(std::vector<double> values) {
@@ -78,7 +92,7 @@ std::vector<Reading> typical(std::span<const Reading> readings) {
   result.reserve(repeats.size());
   for (const auto& [work, found] : repeats) {
     result.push_back(*found.first);
-    result.back().time = Seconds{lower_median(found.second)};
+    result.back().time = Seconds{usual_time(found.second)};
   }
   return result;
 }

@@ -26,9 +26,9 @@ inline constexpr Bytes large_copy = 8 * mib;
 [[nodiscard]] std::optional<Rate> matrix_type_of(const Reading& reading);
 [[nodiscard]] bool is_host_copy(const Reading& reading);
 
-/// One reading for each piece of work: the median over repeats and nodes, and for a kernel over the
-/// GPUs too. Of collectives on as many GPUs, only those on the lowest-numbered are kept, as a job
-/// takes those. Work that ran beside other work is left out. The result is sorted by size last.
+/// One reading for each piece of work: its usual time over repeats and nodes, and for a kernel over
+/// the GPUs too. Of collectives on as many GPUs, only those on the lowest-numbered are kept, as a
+/// job takes those. Work that ran beside other work is left out. The result is sorted by size last.
 [[nodiscard]] std::vector<Reading> typical(std::span<const Reading> readings);
 
 /// Of `typical` readings. A time far above that of a larger size is left out as a hiccup.

@@ -115,7 +115,7 @@ CollectiveFlow Communicator::flow(CollectiveOp op, Bytes bytes) {
       best = {latency, curve.amount_per_byte * bytes, curve.route};
     }
   }
-  const double factor = state_->corrections[static_cast<std::size_t>(op)].at(bytes);
+  const double factor = state_->corrections[static_cast<std::size_t>(op)].at(bytes, least);
   return {factor * best.latency, factor * best.amount, best.route};
 }
 

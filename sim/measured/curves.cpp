@@ -15,6 +15,14 @@ constexpr Bytes saturating = 16 * mib;
 /// Elsewhere a curve says nothing of sizes that are this many times beyond its end.
 constexpr double reach = 100;
 
+/// No kernel takes this many microseconds to start. The host was then slower to launch collectives
+/// than the GPUs were to run them, as when one thread drives them all, and so is for any other.
+constexpr double slowest_start = 12;
+
+/// A ring's first step only sends and its last only receives, so a lap of n - 1 transfers takes n
+/// steps, and an all-reduce's two laps take 2n - 1. Over PCIe about half of that difference shows.
+double unpaired_steps(int ranks) { return std::sqrt(2.0 * ranks / (2 * ranks - 1)); }
+
 bool is_ring(CollectiveOp op) {
   return op == CollectiveOp::all_gather || op == CollectiveOp::reduce_scatter;
 }
@@ -68,20 +76,32 @@ CurveCorrection::CurveCorrection(const Cluster& cluster, const LocalGroup& local
                       weight * std::log(time / model.idle_time(model.flow(best->op, bytes)))});
   }
   // Likewise a small size shows the latency, which holds for all smaller ones.
-  if (best->points.front().bytes <= 16 * kib) knots_.erase(knots_.begin());
+  const bool shows_latency = best->points.front().bytes <= 16 * kib;
+  if (shows_latency) knots_.erase(knots_.begin());
   if (best->points.back().bytes < saturating)
     knots_.push_back({knots_.back().log_bytes + std::log(reach), 0});
+
+  if (best->op != CollectiveOp::all_reduce || op == best->op || networked) return;
+  if (is_ring(op) && !local.all_nvlink()) unpaired_steps_ = unpaired_steps(local.size());
+  if (shows_latency && best->gpus_per_node == local.size() &&
+      calibration.rates()[Rate::collective_start] > slowest_start) {
+    floor_ = best->points.front().time;
+  }
 }
 
-double CurveCorrection::at(Bytes bytes) const {
-  if (knots_.empty()) return 1;
-  const double size = std::log(std::max(bytes.value(), 1.0));
-  const auto above = std::ranges::upper_bound(knots_, size, {}, &Knot::log_bytes);
-  if (above == knots_.begin()) return std::exp(above->log_factor);
+double CurveCorrection::log_factor(double log_bytes) const {
+  const auto above = std::ranges::upper_bound(knots_, log_bytes, {}, &Knot::log_bytes);
+  if (above == knots_.begin()) return above->log_factor;
   const Knot& below = *(above - 1);
-  if (above == knots_.end()) return std::exp(below.log_factor);
-  return std::exp(std::lerp(below.log_factor, above->log_factor,
-                            (size - below.log_bytes) / (above->log_bytes - below.log_bytes)));
+  if (above == knots_.end()) return below.log_factor;
+  return std::lerp(below.log_factor, above->log_factor,
+                   (log_bytes - below.log_bytes) / (above->log_bytes - below.log_bytes));
+}
+
+double CurveCorrection::at(Bytes bytes, Seconds time) const {
+  if (knots_.empty()) return 1;
+  const double factor = std::exp(log_factor(std::log(std::max(bytes.value(), 1.0))));
+  return std::max(factor * unpaired_steps_, floor_ / time);
 }
 
 }  // namespace stepsim::sim

@@ -21,15 +21,19 @@ class CurveCorrection {
   CurveCorrection(const Cluster& cluster, const LocalGroup& local, CollectiveOp op,
                   const LinkParameters& parameters);
 
-  /// The factor on the model's time.
-  [[nodiscard]] double at(Bytes bytes) const;
+  /// The factor on `time`, which the model gives for `bytes`.
+  [[nodiscard]] double at(Bytes bytes, Seconds time) const;
 
  private:
   struct Knot {
     double log_bytes = 0;
     double log_factor = 0;
   };
+  [[nodiscard]] double log_factor(double log_bytes) const;
+
   std::vector<Knot> knots_;
+  double unpaired_steps_ = 1;
+  Seconds floor_;
 };
 
 }  // namespace stepsim::sim
