@@ -39,6 +39,8 @@ double doubt_of(Rate rate) {
 
 /// What the model leaves unexplained of one reading, where it is alone in its series.
 double noise_of(const Reading& reading) {
+  // These define their figures, so others must not outvote them.
+  if (reading.probe == Probe::host_memory || reading.shape == sim::large_product) return 0.002;
   // At middling sizes NCCL changes protocol, where it may choose otherwise than the model.
   return reading.probe == Probe::collective && reading.bytes < 64 * mib ? 0.05 : 0.02;
 }
@@ -73,10 +75,13 @@ Solution solve(const ReadingModel& model) {
     noise.push_back(noise_of(reading) * std::pow(lengths[series_of(reading)], 0.25));
 
   Solution solution{model.free_rates(), {}};
+  const ByRate guess = model.first_guess();
   const auto factors_of = [&](std::span<const double> unknowns) {
     ByRate factors;
-    for (std::size_t i = 0; i < unknowns.size(); ++i)
-      factors[solution.rates[i]] = std::exp(unknowns[i]);
+    for (std::size_t i = 0; i < unknowns.size(); ++i) {
+      const Rate rate = solution.rates[i];
+      factors[rate] = (guess[rate] > 0 ? guess[rate] : 1) * std::exp(unknowns[i]);
+    }
     return factors;
   };
   // Again without the figures on which no reading turned out to depend.
@@ -88,7 +93,8 @@ Solution solve(const ReadingModel& model) {
         doubts, outlier);
     std::vector<Rate> shown;
     for (std::size_t i = 0; i < doubts.size(); ++i) {
-      if (fit.leverage[i] > least_leverage || std::abs(fit.unknowns[i]) > least_move)
+      if (guess[solution.rates[i]] > 0 || fit.leverage[i] > least_leverage ||
+          std::abs(fit.unknowns[i]) > least_move)
         shown.push_back(solution.rates[i]);
     }
     if (shown.size() == doubts.size()) {

@@ -79,7 +79,13 @@ bool ReadingModel::can_time(const Reading& reading, bool stand_in) const {
     case Probe::host_to_device:
     case Probe::device_to_host:
       return present && moves;
-    case Probe::peer_copy:  // Anything quicker crossed an NVLink, which the stand-in lacks.
+    case Probe::peer_copy:
+      // Through the host, the driver overlaps the two halves of a lone copy only in part.
+      if (whole_.p2p == false && reading.variant == "one-way" && reading.bytes >= mib &&
+          whole_.nvlink.value_or({}).kind == NvlinkKind::none) {
+        return false;
+      }
+      // Anything quicker crossed an NVLink, which the stand-in lacks.
       return present && gpus.size() == 2 && gpus[0] != gpus[1] &&
              (!stand_in || (whole_.p2p.stated() && rate_of(reading) < 60 * gigabyte_per_second));
     case Probe::collective:
@@ -126,7 +132,8 @@ std::vector<Rate> ReadingModel::free_rates() const {
         break;
       case Probe::peer_copy:
         allow(is_small, {copy_latency});
-        allow(is_large, {nvlink, pcie, socket_link});
+        allow(is_large, {nvlink});
+        allow(is_large && whole_.p2p == true, {pcie, socket_link});
         allow(is_large && reading.variant == "both-ways", {pcie_duplex});
         break;
       case Probe::collective: {
@@ -150,7 +157,33 @@ std::vector<Rate> ReadingModel::free_rates() const {
         rates.insert({network, tcp_process});
     }
   }
+  if (first_guess()[host_memory] > 0) rates.insert(host_memory);
   return {rates.begin(), rates.end()};
+}
+
+ByRate ReadingModel::first_guess() const {
+  constexpr double room = 1.1;
+  const double sockets = *whole_.sockets;
+  double slot = 0;
+  double memory = 0;
+  double process = 0;
+  for (const Reading& reading : readings_) {
+    if (reading.bytes < large_copy) continue;
+    const double gbps = rate_of(reading) / gigabyte_per_second;
+    if (reading.probe == Probe::host_memory) memory = std::max(memory, gbps);
+    if (reading.probe == Probe::tcp)
+      process = std::max(process, room * gbps / std::max(reading.threads, 1));
+    if (!is_host_copy(reading) || reading.variant != "pinned") continue;
+    slot = std::max(slot, gbps);
+    const double needed = room * gbps * std::max(sockets, static_cast<double>(reading.gpus.size()));
+    if (needed > value(Rate::host_memory, {})) memory = std::max(memory, needed);
+  }
+  ByRate guess;
+  if (const double usual = value(Rate::pcie, {}); usual > 0) guess[Rate::pcie] = slot / usual;
+  guess[Rate::host_memory] = memory / value(Rate::host_memory, {});
+  if (const double usual = value(Rate::tcp_process, {}); process > usual)
+    guess[Rate::tcp_process] = process / usual;
+  return guess;
 }
 
 Parameters ReadingModel::parameters_for(ByRate factors, bool bf16) const {

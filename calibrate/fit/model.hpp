@@ -28,6 +28,10 @@ class ReadingModel {
   /// slot's speed, which only a copy shows by itself.
   [[nodiscard]] std::vector<Rate> free_rates() const;
 
+  /// Factors to start from, or zero. A copy is as slow as the slot or the RAM, whichever is slower,
+  /// so a search from the catalog's figures could not tell that it is the other that must move.
+  [[nodiscard]] ByRate first_guess() const;
+
   /// For each reading, the logarithm of the model's time over the measured one.
   [[nodiscard]] std::vector<double> errors(const ByRate& factors) const;
 

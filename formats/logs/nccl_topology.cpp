@@ -96,7 +96,8 @@ void walk(const Tree& element, const FoundGpu& above, Machine& machine) {
       const std::string guid = attribute(child, "guid");  // A socket's is its small index.
       machine.nics[attribute(child, "name")] = {
           leading_number(attribute(child, "speed")).value_or(0),
-          guid.size() > 6 || attribute(child, "gdr") == "1"};
+          guid.size() > 6 || attribute(child, "name").starts_with("mlx") ||
+              attribute(child, "gdr") == "1"};
     }
     if (tag != "<xmlattr>") walk(child, here, machine);
   }

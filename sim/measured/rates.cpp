@@ -12,7 +12,6 @@ namespace stepsim::sim {
 namespace {
 
 // These shapes are part of the profile's format.
-constexpr MatmulShape large{8192, 8192, 8192};
 constexpr MatmulShape shallow{8192, 8192, 512};
 constexpr MatmulShape small{2048, 2048, 2048};
 
@@ -82,11 +81,11 @@ double RateScale::value(Rate rate, const Parameters& parameters) const {
     case Rate::fp32:
     case Rate::tf32:
     case Rate::fp8:
-      return product_tflops(rate, large, parameters);
+      return product_tflops(rate, large_product, parameters);
     case Rate::shallow_product:
     case Rate::small_product:
       return product_tflops(Rate::fp16, rate == Rate::small_product ? small : shallow, parameters) /
-             product_tflops(Rate::fp16, large, parameters);
+             product_tflops(Rate::fp16, large_product, parameters);
     case Rate::gpu_memory:  // A copy's speed is no constant, so that of elementwise work stands in.
       return gbps(sustained_rates(gpu, power_limit(machine_), compute).memory) *
              compute.pointwise_share / usual_.compute.pointwise_share;

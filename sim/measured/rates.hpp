@@ -7,6 +7,9 @@
 
 namespace stepsim::sim {
 
+/// The product whose rate a profile gives for each type.
+inline constexpr MatmulShape large_product{8192, 8192, 8192};
+
 /// Translates between a profile's physical figures and our constants. This is the only place that
 /// knows both, so the constants can be refitted or renamed and old profiles still mean the same.
 class RateScale {

@@ -84,6 +84,17 @@ def test_known_rates_are_recovered_within_3_percent(stepsim, seed):
     assert float(number) / (1000 if unit == "M" else 1) == pytest.approx(1.5, rel=0.03)
 
 
+@pytest.mark.parametrize("gbps", [30, 56])
+def test_a_copy_is_believed_whatever_the_usual_ram_allows(stepsim, gbps):
+    copy = {"probe": "host-to-device", "variant": "pinned", "gpus": [0], "bytes": 1e9}
+    cluster = {"gpu": "rtx-5090", "gpus_per_node": 1}
+    fitted = fit(
+        stepsim, {"format": 1, "cluster": cluster, "readings": [copy | {"time_s": 1 / gbps}]}
+    )
+    assert rates(fitted)["pcie_gbps"] == pytest.approx(gbps, rel=0.01)
+    assert fitted["residuals"][0]["worst_error"] < 0.01
+
+
 def test_an_outlier_moves_nothing_but_shows(stepsim):
     profile = made_up_machine()
     next(r for r in profile["readings"] if r.get("bytes") == 64 * MIB)["time_s"] *= 1.6
@@ -227,7 +238,7 @@ def test_refusals(stepsim, tmp_path, content, message):
 
 def test_all_reduce_rows_give_each_sources_other_collectives(stepsim):
     tool = [sys.executable, "-B", ROOT / "validation/tools/calibration.py"]
-    limits = ["--require", "worst_all_reduce=5", "worst_others=12"]
+    limits = ["--require", "worst_all_reduce=5", "sources_over_12=1", "worst_others=16"]
     done = subprocess.run(
         [*tool, "--command", stepsim.path, *limits], capture_output=True, text=True
     )

@@ -72,6 +72,7 @@ def main() -> int:
         max(statistics.median(row[column]) for row in table.values() if row[column])
         for column in (2, 3)
     ]
+    missed = sum(statistics.median(row[3]) > 12 for row in table.values() if row[3])
     table["all"] = [[e for row in table.values() for e in row[column]] for column in range(4)]
     print("| median error | all-reduce, catalog | others, catalog | all-reduce | others |")
     print("| --- | --- | --- | --- | --- |")
@@ -81,6 +82,7 @@ def main() -> int:
     figures = {
         "worst_all_reduce": worst[0],
         "worst_others": worst[1],
+        "sources_over_12": missed,
         "others": statistics.median(table["all"][3]),
     }
     return judge("calibration", figures, arguments.require)
