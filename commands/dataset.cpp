@@ -57,7 +57,8 @@ std::string note_on(const DatasetLengths& dataset, const Request& request,
   }
   if (!is_whole) note += fmt::format(" {} were read, from all over.", count_text(dataset.read));
   if (dataset.unreadable > 0)
-    note += fmt::format(" {} more were not valid JSON.", count_text(dataset.unreadable));
+    note += fmt::format(" Left out as invalid JSON: {}.",
+                        report::counted(dataset.unreadable, "sample"));
   if (!dataset.is_counted) {
     note += fmt::format(
         " Tokens are an estimate from the characters, as {}'s tokenizer would count them.",

@@ -40,8 +40,9 @@ void add_unmodelled(Page& page, const std::vector<Unmodelled>& settings) {
   std::vector<std::string> lines;
   lines.reserve(settings.size());
   for (const auto& [setting, place, effect] : settings) {
-    lines.push_back(fmt::format("{}{}{}", setting, place.empty() ? "" : " (" + place + ')',
-                                effect.empty() ? "" : ": " + effect));
+    std::string& line = lines.emplace_back(setting);
+    if (!place.empty()) line += fmt::format(" ({})", place);
+    if (!effect.empty()) line += fmt::format(": {}", effect);
   }
   page.bullets(lines);
 }

@@ -58,7 +58,8 @@ class LogReader {
     for (const BarDrawing& bar : bars_in(line)) add(bar);
     const auto has = [&](std::string_view word) { return line.find(word) != line.npos; };
     if (has("elapsed")) read_timed_step(line);
-    if (has("tep")) read_counts(line);
+    // "Step" or "step". torchtitan prints the rate of an evaluation as it does training's.
+    if (has("tep") && !has("validate step")) read_counts(line);
     if (has("runtime") || has("_per_second")) read_summary(line);
     // Trainer's state has a member a line, and its log_history many more of this name.
     if (has("\"epoch\"") && !epochs_done_) epochs_done_ = number_of(line, "epoch");

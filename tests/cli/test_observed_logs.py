@@ -81,6 +81,7 @@ def trainer_console(each, steps=300, spike_every=None):
         ),
         ("{'train_runtime': '200', 'train_steps_per_second': '0.5', 'epoch': '1'}", 2),
         ("{'train_samples_per_second': 0.064, 'train_steps_per_second': 0.008}", 125),
+        ("step: 10  loss: 8.1  tps: 2,048  mfu: 9%\nvalidate step: 10  tps: 9,000", 2),
         ("Step 9 | loss:1.2 lr:2e-05 tokens_per_second_per_gpu:2048.0 ", 2),  # 4 x 1024 tokens
     ],
 )

@@ -116,13 +116,15 @@ def corpora(root: Path) -> dict[str, tuple[str, str]]:
 
 
 def features_of(texts: list[str]) -> np.ndarray:
-    return np.array([[len(re.findall(f, text)) for f in FEATURES.values()] for text in texts])
+    counts = [[len(re.findall(pattern, text)) for pattern in FEATURES.values()] for text in texts]
+    features: np.ndarray = np.array(counts)
+    return features
 
 
 def fit(features: np.ndarray, tokens: np.ndarray) -> np.ndarray:
     """Least relative error, with no weight below zero."""
     rows = features / tokens[:, None]
-    used = np.ones(len(FEATURES), dtype=bool)
+    used: np.ndarray = np.ones(len(FEATURES), dtype=bool)
     while True:
         weights = np.zeros(len(FEATURES))
         weights[used] = np.linalg.lstsq(rows[:, used], np.ones(len(rows)), rcond=None)[0]
