@@ -5,8 +5,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "sim/kernels/kernel_timer.hpp"
-
 namespace stepsim::sim {
 namespace {
 
@@ -33,9 +31,9 @@ class TextLengths {
     }
     slices_.back().share_up_to = 1;
 
-    // No text passes a stated maximum, and yet the stated mean holds.
-    limit_ = lengths.max.stated() ? *lengths.max : slices_.back().length;
-    for (int round = 0; round < 12; ++round) {
+    // No text passes the maximum, which is the cut-off unless stated, and yet the mean holds.
+    limit_ = lengths.max.value_or(static_cast<int>(longest));
+    for (int round = 0; round < 24; ++round) {
       const double shortfall = mean / longest_of(1);
       for (Slice& slice : slices_) slice.length *= shortfall;
     }
@@ -90,13 +88,6 @@ double usual_length(const Job& job, double longest) {
   return std::min(usual, texts.longest_of(1) + waste);
 }
 
-/// From the mean alone: normal lengths, and no wait for ranks that meet only once a step.
-double rough_length(const Job& job) {
-  const bool meet = *job.training().grad_accum == 1 || job.runtime != Runtime::replicated;
-  const double texts = *job.training().micro_batch * (meet ? job.data_parallel_ranks() : 1.0);
-  return *job.scenario.data.lengths.mean * (1 + length_variation * expected_maximum(texts));
-}
-
 }  // namespace
 
 int padded_length(const Job& job, Batch batch) {
@@ -108,9 +99,7 @@ int padded_length(const Job& job, Batch batch) {
 
   double length = longest;
   if (batch == Batch::usual) {
-    const bool detailed = data.lengths.deviation.has_value() || data.padding_free == true ||
-                          data.group_by_length == true;
-    length = detailed ? usual_length(job, longest) : rough_length(job);
+    length = usual_length(job, longest);
   } else if (data.padding_free == true && data.group_by_length != true) {
     length = std::lerp(*data.lengths.mean, longest, 1 / std::sqrt(*job.training().micro_batch));
   }

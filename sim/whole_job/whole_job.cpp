@@ -199,9 +199,11 @@ void add_preprocessing(Result& result) {
   result.preprocess_rate = preprocess_rate(scenario);
   const int cores = *scenario.cluster.cpu_cores;
   if (scenario.data.preprocess.cached == true || busy_threads(scenario) <= cores) return;
-  result.notes.push_back(fmt::format(
-      "Preprocessing keeps {} threads busy on {} cores{}, so more processes would not help.",
-      busy_threads(scenario), cores, scenario.cluster.cpu_cores.stated() ? "" : " (assumed)"));
+  const char* const consequence = scenario.cluster.cpu_cores.stated()
+                                      ? ", so more processes would not help"
+                                      : ". That number is only assumed: state cluster.cpu_cores";
+  result.notes.push_back(fmt::format("Preprocessing has {} busy threads for the node's {} cores{}.",
+                                     busy_threads(scenario), cores, consequence));
 }
 
 }  // namespace
