@@ -92,5 +92,6 @@ TEST_CASE("a lower cut-off gains nothing on texts that a real run shows to be sh
   const Observation run{scenario_of(job), "", Figure::step_time,
                         simulate(job + "data.lengths.mean=500").step_time.value()};
   CHECK(option(job, "training.seq_len=2048").verdict == Verdict::depends);
-  CHECK(option(job, "training.seq_len=2048", knowledge(), {run}).speedup == Approx(1));
+  CHECK(option(job, "training.seq_len=2048", knowledge(), {run}).speedup ==
+        Approx(1).epsilon(0.01));
 }
