@@ -18,6 +18,10 @@ namespace {
 
 using namespace diagnosis;
 
+/// In standard deviations. It is stricter than a prediction's anchoring: whoever asks has a slow job,
+/// and to call that healthy costs them more than one check too many.
+constexpr double most_slowness = 2;
+
 void append(std::vector<Finding>& findings, const std::vector<Finding>& more) {
   findings.insert(findings.end(), more.begin(), more.end());
 }
@@ -159,7 +163,7 @@ Diagnosis diagnose(Scenario scenario, Facts facts, const Knowledge& knowledge,
                    const Progress& progress) {
   apply_what_was_seen(scenario, facts, knowledge);
   const estimate::Trial trial(scenario, knowledge);
-  const estimate::Anchored anchored = estimate::anchor(trial, facts.observations);
+  const estimate::Anchored anchored = estimate::anchor(trial, facts.observations, most_slowness);
   Subject job(scenario, anchored.response.result, facts, trial, anchored.evidence);
   Diagnosis answer{.estimate = Estimate{job.result(), anchored.anchoring}};
 
