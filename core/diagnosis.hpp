@@ -56,6 +56,7 @@ struct Diagnosis {
   std::vector<JobObservation> preprocessing;  ///< Where only start-up was timed; slowest first.
   std::vector<Finding> findings;              ///< Those with a gain first, the largest first.
   std::size_t suspects = 0;  ///< How many of those, at the end, are guesses at what is unexplained.
+  std::size_t doubtful = 0;  ///< How many of the suspects, at the end, another run speaks against.
   std::optional<CombinedFix> together;
   std::vector<std::string> notes;
 

@@ -45,6 +45,14 @@ std::string of_hardware(const Diagnosis& diagnosis) {
   if (const Finding* fault = first_shown(diagnosis, FindingKind::fault))
     return fmt::format("This is what the hardware gives: {}. But see {} below.", gives,
                        fault->cause);
+  const Data& data = result.scenario.data;
+  if (diagnosis.healthy() && diagnosis.run && data.padding == Padding::longest &&
+      !data.lengths.mean.stated()) {
+    return fmt::format(
+        "The job is healthy if its texts have about {} tokens: then {}. For shorter texts it is "
+        "slow; --dataset would tell.",
+        count_text(data.lengths.mean.value_or(*result.scenario.training.seq_len)), gives);
+  }
   if (!diagnosis.healthy())
     return fmt::format("By its settings, {}. But there is something to check below.", gives);
   return fmt::format(
@@ -121,6 +129,9 @@ std::string of_memory(const Diagnosis& diagnosis) {
                        memory.borderline() ? "probably does not" : "does not", cluster,
                        text_of(memory.needed), text_of(memory.capacity));
   }
+  if (result.scenario.data.padding == Padding::longest &&
+      !result.scenario.data.lengths.mean.has_value())
+    text += " That is for texts as long as the cut-off; --dataset would tell whether any are.";
   if (diagnosis.findings.empty())
     text += " None of the usual savings is enough: try `stepsim plan` on larger GPUs.";
   return text;

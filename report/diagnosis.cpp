@@ -111,10 +111,19 @@ void add_all_findings(Page& page, const Diagnosis& diagnosis) {
                              times_text(together->speedup)));
     page.paragraph(text_of(together->changes), 2);
   }
-  if (diagnosis.suspects > 1)
+  const std::span<const Finding> likely =
+      all.last(diagnosis.suspects).first(diagnosis.suspects - diagnosis.doubtful);
+  if (likely.size() > 1)
     page.heading(
         "Suspects for what is unexplained. Each could account for it; none is established.");
-  add_findings(page, all.last(diagnosis.suspects), static_cast<int>(known.size()) + 1);
+  add_findings(page, likely, static_cast<int>(known.size()) + 1);
+  if (diagnosis.doubtful == 0) return;
+  std::vector<std::string> causes;
+  causes.reserve(diagnosis.doubtful);
+  for (const Finding& finding : all.last(diagnosis.doubtful)) causes.push_back(finding.cause);
+  page.gap();
+  page.paragraph(fmt::format("Unlikely, since the other run would then be different too: {}.",
+                             joined(causes, ", ")));
 }
 
 }  // namespace

@@ -18,8 +18,8 @@ namespace {
 
 using namespace diagnosis;
 
-/// In standard deviations. It is stricter than a prediction's anchoring: whoever asks has a slow job,
-/// and to call that healthy costs them more than one check too many.
+/// In standard deviations. It is stricter than a prediction's anchoring: whoever asks has a slow
+/// job, and to call that healthy costs them more than one check too many.
 constexpr double most_slowness = 2;
 
 void append(std::vector<Finding>& findings, const std::vector<Finding>& more) {
@@ -51,10 +51,12 @@ void add_suspects(const Subject& job, const TimedRun& run, std::span<const Timed
                   Diagnosis& answer) {
   const Subject subject = job.with(run.observation.scenario, run.expected);
   const Gap gap(subject, run);
-  const std::vector<Finding> suspects =
+  const auto [likely, doubtful] =
       gap.findings(run.excess() > 1 ? suspects_of_slow_run(gap) : suspects_of_fast_run(gap), runs);
-  append(answer.findings, suspects);
-  answer.suspects = suspects.size();
+  append(answer.findings, likely);
+  append(answer.findings, doubtful);
+  answer.suspects = likely.size() + doubtful.size();
+  answer.doubtful = likely.empty() ? 0 : doubtful.size();
   answer.unexplained = run;
   answer.conclusion = Conclusion::unexplained;
 }

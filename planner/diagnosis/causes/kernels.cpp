@@ -94,6 +94,26 @@ void add_micro_batch(const Subject& job, Leads& leads) {
   leads.push_back(std::move(lead));
 }
 
+void add_bubble(const Subject& job, Leads& leads) {
+  const int stages = job.training().pipeline_parallel.value_or(1);
+  if (stages == 1) return;
+  std::vector<Scenario> smaller;
+  for (const int size : micro_batches(job.stated())) {
+    if (size < *job.training().micro_batch) smaller.push_back(with_micro_batch(job.stated(), size));
+  }
+  auto best = fastest(job, smaller);
+  if (!best) return;
+  Lead lead{
+      "pipeline-bubble", Weight::tuning,
+      fmt::format("With {} passes for {} stages, a GPU waits {} of the step for the pipeline to "
+                  "fill and drain.",
+                  *job.training().grad_accum, stages, share_text(job.idle_share(Cause::bubble)))};
+  std::string fix =
+      fmt::format("Cut the step into more passes{}.", adjustments_text(job, best->scenario));
+  lead.offer(std::move(best), std::move(fix));
+  leads.push_back(std::move(lead));
+}
+
 void add_checkpointing(const Subject& job, Leads& leads) {
   if (job.training().checkpointing->share_of_layers == 0) return;
   Scenario scenario = job.stated();
@@ -145,7 +165,7 @@ void add_padding(const Subject& job, Leads& leads) {
 
 void add_kernel_leads(const Subject& job, Leads& leads) {
   for (const auto add :
-       {add_precision, add_attention, add_micro_batch, add_checkpointing, add_padding})
+       {add_precision, add_attention, add_micro_batch, add_bubble, add_checkpointing, add_padding})
     add(job, leads);
 }
 

@@ -25,7 +25,7 @@ bool has_adapters(const Subject& job) {
 
 /// `scenario` under each strategy that shards more.
 std::vector<Scenario> sharded(const Subject& job, const Scenario& scenario) {
-  const Strategy strategy = *job.training().strategy;
+  const Strategy strategy = scenario.training.strategy.value_or(Strategy::ddp);
   std::vector<Scenario> scenarios;
   if (scenario.cluster.gpus_per_node.value_or(*job.cluster().gpus_per_node) *
               *scenario.cluster.nodes ==
@@ -128,9 +128,17 @@ std::vector<Saving> savings_by_more_gpus(const Subject& job) {
   for (int gpus = 2 * cluster.gpus(); gpus <= 16 * cluster.gpus(); gpus *= 2) {
     const int per_node = std::min(gpus, full_node);
     const int nodes = gpus / per_node;
-    if (const std::optional<Scenario> larger = on_gpus(job, per_node, nodes))
-      savings.push_back(
-          with_any_stage(job, *larger, fmt::format("Use {} such GPUs", per_node * nodes)));
+    std::string words = fmt::format("Use {} such GPUs", per_node * nodes);
+    std::optional<Scenario> larger = on_gpus(job, per_node, nodes);
+    if (!larger && !is_model_parallel(job.training()) &&
+        job.result().global_batch < per_node * nodes) {
+      larger = with_strategy(job.stated(), Strategy::ddp);
+      larger->cluster.gpus_per_node = per_node;
+      larger->cluster.nodes = nodes;
+      larger->training.micro_batch = larger->training.grad_accum = 1;
+      words += fmt::format(", which makes the global batch {}", per_node * nodes);
+    }
+    if (larger) savings.push_back(with_any_stage(job, *larger, std::move(words)));
   }
   return savings;
 }

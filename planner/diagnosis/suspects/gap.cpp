@@ -43,9 +43,10 @@ std::size_t Gap::nearest(std::span<const Edit> edits) const {
 
 std::optional<std::string> Gap::outcome_of(const Edit& edit) const {
   const std::optional<double> reached = ratio(run_, edit);
-  // It must close at least half of the gap, and leave no more than its own range can hold.
+  // It must close half of the gap, come within a factor of 2, and leave what its range can hold.
   const double gap = std::log(run_.excess());
-  if (!reached || std::abs(std::log(*reached)) > 0.5 * std::abs(gap)) return std::nullopt;
+  if (!reached || std::abs(std::log(*reached)) > std::min(0.5 * std::abs(gap), std::log(2.0)))
+    return std::nullopt;
   const Result result = job_.estimate(edited(job_.stated(), edit));
   const Seconds end = *reached < 1 ? result.step_time_range.high : result.step_time_range.low;
   constexpr double stretch = estimate::most_surprise / estimate::reach;
@@ -63,8 +64,7 @@ std::optional<std::string> Gap::outcome_of(const Edit& edit) const {
                                     : fmt::format("{} more than observed", text_of(-left)));
 }
 
-std::vector<Finding> Gap::findings(std::vector<Suspect> suspects,
-                                   std::span<const TimedRun> runs) const {
+Gap::Ranked Gap::findings(std::vector<Suspect> suspects, std::span<const TimedRun> runs) const {
   constexpr double agreement = 1.3;
   std::vector<Finding> likely;
   std::vector<Finding> doubtful;
@@ -90,8 +90,10 @@ std::vector<Finding> Gap::findings(std::vector<Suspect> suspects,
     }
     (other == runs.end() ? likely : doubtful).push_back(std::move(finding));
   }
-  likely.insert(likely.end(), doubtful.begin(), doubtful.end());
-  return likely;
+  std::erase_if(doubtful, [&](const Finding& finding) {
+    return std::ranges::count(likely, finding.cause, &Finding::cause) > 0;
+  });
+  return {std::move(likely), std::move(doubtful)};
 }
 
 void add_if_it_accounts(const Gap& gap, Suspect suspect, std::vector<Suspect>& suspects) {

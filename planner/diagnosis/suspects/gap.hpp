@@ -42,9 +42,12 @@ class Gap {
   /// Where the edit accounts for the size of the gap: "a step would take 2.1 s, which leaves ...".
   [[nodiscard]] std::optional<std::string> outcome_of(const Edit& edit) const;
 
-  /// As findings. Those that another run speaks against come last, and say so.
-  [[nodiscard]] std::vector<Finding> findings(std::vector<Suspect> suspects,
-                                              std::span<const TimedRun> runs) const;
+  struct Ranked {
+    std::vector<Finding> likely;
+    std::vector<Finding> doubtful;  ///< Another of the runs speaks against them, as they say.
+  };
+  [[nodiscard]] Ranked findings(std::vector<Suspect> suspects,
+                                std::span<const TimedRun> runs) const;
 
  private:
   /// Simulated over observed time.

@@ -129,6 +129,35 @@ Edit with_mean_length(double tokens) {
 
 constexpr const char* measure_texts = "stepsim explain YOUR_FILES --dataset DATA.jsonl";
 
+void add_short_texts(const Gap& gap, Suspects& suspects) {
+  const Subject& job = gap.job();
+  const int cut_off = *job.training().seq_len;
+  std::optional<double> tokens = gap.solve({1, 1.0 * cut_off}, with_mean_length);
+  const bool alone = tokens.has_value();
+  if (!alone) {
+    // Below some length Python sets the pace, and a fast host may take half the usual time.
+    Scenario shortest = job.stated();
+    with_mean_length(1)(shortest);
+    const std::optional<Result> floor = job.simulate(shortest);
+    if (!floor || floor->bottleneck != Cause::launch ||
+        floor->step_time > 2.5 * gap.run().step_time)
+      return;
+    const double length = job.data().padding == Padding::longest
+                              ? job.data().lengths.mean.value_or(cut_off)
+                              : cut_off;
+    tokens = std::max(1.0, std::round(length * (gap.run().step_time / job.result().gpu_busy)));
+  }
+  suspects.push_back(
+      {"short-texts",
+       fmt::format("A cut-off is not a length. Texts of {} {} tokens under the cut-off of {} would "
+                   "account for it{}.",
+                   alone ? "about" : "at most", count_text(std::round(*tokens)), cut_off,
+                   alone ? "" : ", on a host that runs Python faster than most"),
+       measure_texts,
+       "Nothing is wrong with the job. State data.padding=longest and data.lengths.mean.",
+       with_mean_length(*tokens)});
+}
+
 void add_long_texts(const Gap& gap, Suspects& suspects) {
   const Subject& job = gap.job();
   if (job.data().padding != Padding::longest || !job.stated().data.lengths.mean.has_value()) return;
@@ -177,18 +206,7 @@ Suspects suspects_of_fast_run(const Gap& gap) {
   const double factor = 1 / gap.run().excess();
   const bool of_step = gap.run().observation.figure == Figure::step_time;
   Suspects suspects;
-  if (training.seq_len.has_value()) {
-    if (const auto tokens = gap.solve({1, 1.0 * *training.seq_len}, with_mean_length)) {
-      suspects.push_back(
-          {"short-texts",
-           fmt::format("A cut-off is not a length. Texts of about {} tokens under the cut-off of "
-                       "{} would account for it.",
-                       count_text(std::round(*tokens)), *training.seq_len),
-           measure_texts,
-           "Nothing is wrong with the job. State data.padding=longest and data.lengths.mean.",
-           with_mean_length(*tokens)});
-    }
-  }
+  if (training.seq_len.has_value()) add_short_texts(gap, suspects);
   if (of_step && estimate::is_about(factor, *training.grad_accum)) {
     suspects.insert(suspects.begin(),
                     {"misread-step",
@@ -201,12 +219,13 @@ Suspects suspects_of_fast_run(const Gap& gap) {
   }
   suspects.push_back(
       {"other-job",
-       fmt::format(
-           "The job that ran may not be the one described: a {} smaller batch than {} would "
-           "account for it, and so might adapters, another precision or faster links.{}",
-           times_text(factor), count_text(job.result().global_batch),
-           of_step ? " A timer without torch.cuda.synchronize() also stops before the GPU does."
-                   : ""),
+       fmt::format("The job that ran may not be the one described: it would have to do {} less "
+                   "work than these {} samples a step. Adapters, another precision or faster links "
+                   "might account for it.{}",
+                   times_text(factor), count_text(job.result().global_batch),
+                   of_step
+                       ? " A timer without torch.cuda.synchronize() also stops before the GPU does."
+                       : ""),
        job.facts().files.files.empty() ? "stepsim simulate YOUR_FILES"
                                        : "stepsim import YOUR_FILES",
        "Hold what stepsim read and assumed against the job."});
