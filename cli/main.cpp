@@ -21,6 +21,7 @@ using commands::Status;
 
 /// A list has an item a line.
 std::string printed(const formats::Node& json) {
+  if (json.is_null()) return {};  // A rank of `calibrate` that only served rank 0.
   const formats::Node::List* const items = json.list();
   if (!items) return json_text(json) + '\n';
   std::vector<std::string> lines(items->size());

@@ -22,9 +22,10 @@ JOB = {
 SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
 
 
-def run_suite(program: str) -> dict[str, Any]:
-    """The median of 15 repetitions of each case, by name."""
-    call = [program, "--benchmark_format=json", "--benchmark_repetitions=15"]
+def run_suite(program: str, pattern: str, repetitions: int) -> dict[str, Any]:
+    """The median of each case that matches, by name."""
+    call = [program, "--benchmark_format=json", f"--benchmark_filter={pattern}"]
+    call += [f"--benchmark_repetitions={repetitions}"]
     # Interleaved, so that a neighbour's load falls on all cases alike.
     call += ["--benchmark_min_time=0.1", "--benchmark_enable_random_interleaving=true"]
     cases = json.loads(subprocess.check_output(call))["benchmarks"]
@@ -57,6 +58,23 @@ def write_scenarios(cases: dict[str, Any]) -> None:
         )
     ]
     fill(PAGE, "scenarios", table(["job", "time", "against the first", "unfolded takes"], rows))
+
+
+def write_plans(cases: dict[str, Any]) -> None:
+    def seconds(case: Any) -> float:
+        return float(case["real_time"] * SECONDS[case["time_unit"]])
+
+    rows = []
+    for name, label in (
+        ("8_gpus", "Llama-3-8B on up to 8 RTX 4090s"),
+        ("1024_gpus", "Llama-3-70B on up to 1,024 H100s"),
+    ):
+        pruned, whole = (cases[f"plan/{name}{kind}/real_time"] for kind in ("", "_exhaustive"))
+        counts = [f"{pruned[count]:,.0f}" for count in ("searched", "simulated")]
+        ratio = seconds(whole) / seconds(pruned)
+        rows.append([label, *counts, f"{seconds(pruned):.2f} s", f"{ratio:.1f}×"])
+    head = ["job", "candidates", "simulated", "time", "`--exhaustive` takes"]
+    fill(PAGE, "plans", table(head, rows))
 
 
 def write_rings(cases: dict[str, Any]) -> None:
@@ -132,7 +150,8 @@ def write_processes(program: str) -> None:
 
 
 def main(program: str, suite: str) -> None:
-    cases = run_suite(suite)
+    cases = run_suite(suite, "-^plan/", 15)
+    write_plans(run_suite(suite, "^plan/", 3))
     write_scenarios(cases)
     write_rings(cases)
     write_processes(program)
