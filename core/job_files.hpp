@@ -79,6 +79,7 @@ struct JobEdits {
   std::vector<EditedFile> files;  ///< All of the job's, those that the user gave first.
   /// How to start the job, where it has no script: "CUDA_VISIBLE_DEVICES=0,1 axolotl train a.yml".
   std::string command;
+  bool command_changed = false;      ///< A change is made in it.
   std::vector<KeyChange> unwritten;  ///< Hardware, and what the front end has no setting for.
 };
 

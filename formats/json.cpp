@@ -48,7 +48,8 @@ std::string with_special_numbers_quoted(std::string_view text) {
 /// nlohmann's SAX interface, with the line of each event.
 class Events {
  public:
-  Events(std::string text, const Place& start) : stream_(std::move(text)), tree_(start) {}
+  Events(std::string text, const Place& start, Repeats repeats)
+      : stream_(std::move(text)), tree_(start, repeats) {}
 
   Node parse() {
     Json::sax_parse(stream_, this, Json::input_format_t::json, true, /*ignore_comments=*/true);
@@ -137,8 +138,8 @@ Json to_json(const Node& node) {
 
 }  // namespace
 
-Node parse_json(std::string_view text, const Place& start) {
-  return Events(with_special_numbers_quoted(text), start).parse();
+Node parse_json(std::string_view text, const Place& start, Repeats repeats) {
+  return Events(with_special_numbers_quoted(text), start, repeats).parse();
 }
 
 std::string json_text(const Node& node, Layout layout) {

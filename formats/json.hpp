@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "formats/node.hpp"
+#include "formats/tree_builder.hpp"
 
 namespace stepsim::formats {
 
@@ -14,7 +15,8 @@ struct JsonSyntaxError : InputError {
 };
 
 /// Comments are skipped. The NaN and Infinity that Python writes are read as text.
-[[nodiscard]] Node parse_json(std::string_view text, const Place& start);
+[[nodiscard]] Node parse_json(std::string_view text, const Place& start,
+                              Repeats repeats = Repeats::refused);
 
 enum class Layout { one_line, indented };
 

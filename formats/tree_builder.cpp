@@ -30,6 +30,16 @@ Node::Map with_merges(Node::Map members) {
   return members;
 }
 
+void drop_repeats(Node::Map& members) {
+  std::map<std::string, int> left;
+  for (const auto& member : members) ++left[member.first];
+  Node::Map kept;
+  for (auto& member : members) {
+    if (--left[member.first] == 0) kept.push_back(std::move(member));
+  }
+  members = std::move(kept);
+}
+
 }  // namespace
 
 bool TreeBuilder::expects_key() const {
@@ -61,6 +71,7 @@ void TreeBuilder::open(bool is_map, int line) {
 }
 
 TreeBuilder::Subtree TreeBuilder::close() {
+  if (repeats_ == Repeats::last_wins) drop_repeats(open_.back().members);
   refuse_repeats(open_.back().members);
   Open done = std::move(open_.back());
   open_.pop_back();

@@ -11,8 +11,10 @@ namespace stepsim::formats {
 inline constexpr std::size_t largest_input = 64'000'000;
 inline constexpr int deepest_input = 64;
 
-/// Turns a parser's events into a tree. Refuses a repeated key, and stops as soon as the tree is
-/// too large or too deep.
+/// A scenario refuses a repeated key. The libraries that read a job's own files let the last win.
+enum class Repeats { refused, last_wins };
+
+/// Turns a parser's events into a tree. Stops as soon as the tree is too large or too deep.
 class TreeBuilder {
  public:
   /// A finished value, with its extent were it written out in full.
@@ -23,7 +25,8 @@ class TreeBuilder {
   };
 
   /// `start` has line 1 for a file, and line 0 for a flag.
-  explicit TreeBuilder(Place start) : start_(std::move(start)) {}
+  explicit TreeBuilder(Place start, Repeats repeats = Repeats::refused)
+      : start_(std::move(start)), repeats_(repeats) {}
 
   [[nodiscard]] Place place(int line) const { return {start_.source, start_.line == 0 ? 0 : line}; }
   [[nodiscard]] bool expects_key() const;
@@ -55,6 +58,7 @@ class TreeBuilder {
   void refuse_repeats(const Node::Map& members) const;
 
   Place start_;
+  Repeats repeats_;
   std::vector<Open> open_;
   std::size_t bytes_ = 0;
   Node root_;

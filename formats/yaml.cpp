@@ -5,6 +5,7 @@
 #include <yaml-cpp/node/node.h>
 #include <yaml-cpp/parser.h>
 
+#include <algorithm>
 #include <map>
 #include <sstream>
 
@@ -25,7 +26,7 @@ Node typed(const std::string& plain) {
 
 class Events final : public YAML::EventHandler {
  public:
-  explicit Events(const Place& start) : tree_(start) {}
+  Events(const Place& start, Repeats repeats) : tree_(start, repeats) {}
 
   [[nodiscard]] const TreeBuilder& tree() const { return tree_; }
 
@@ -102,20 +103,21 @@ std::string likely_fix(std::string_view text) {
   if (holds("\u00a0"))
     return "replace its no-break spaces, as pasted from a web page, with plain ones";
   if (holds("\n\t")) return "indent with spaces, not tabs";
-  if (holds("\r") && !holds("\n")) return "save it with LF or CRLF line ends";
   return "check the brackets, the indentation, and the space after each colon";
 }
 
 }  // namespace
 
-Node parse_yaml(const std::string& text, const Place& start) {
-  Events first(start);
+Node parse_yaml(const std::string& written, const Place& start, Repeats repeats) {
+  std::string text = written;
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  Events first(start, repeats);
   refuse_endless_brackets(text, first.tree());
   try {
     std::istringstream stream(text);
     YAML::Parser parser(stream);
     parser.HandleNextDocument(first);
-    Events second(start);
+    Events second(start, repeats);
     if (parser.HandleNextDocument(second) && (!second.tree().root().is_null() || parser)) {
       throw InputError("", "more follows the end of the YAML document",
                        "remove it; for several scenarios, write a list",

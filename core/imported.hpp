@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/job_files.hpp"
+
+namespace stepsim {
+
+/// What `import` found.
+struct Imported {
+  std::vector<std::pair<std::string, Written>> keys;  ///< In the order of the reference.
+  JobFiles files;
+  std::vector<std::string> unread;
+};
+
+}  // namespace stepsim

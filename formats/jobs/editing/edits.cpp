@@ -1,0 +1,239 @@
+#include "formats/jobs/edits.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "core/error.hpp"
+#include "core/keys.hpp"
+#include "formats/changes.hpp"
+#include "formats/jobs/editing/puts.hpp"
+#include "formats/jobs/editing/splices.hpp"
+#include "formats/settings.hpp"
+
+namespace stepsim::formats {
+namespace jobs {
+namespace {
+
+/// One spelling for each value of a key. No value is the key's fixed default, where it has one.
+std::string canonical(const std::string& key, const std::string& value) {
+  Scenario scenario;
+  for (const Key& each : keys_of(scenario)) {
+    if (each.name != key) continue;
+    try {
+      if (!value.empty())
+        read_setting(each, parse_change(fmt::format("{}={}", key, value), "").value);
+    } catch (const InputError&) {
+      return value;
+    }
+    const std::string text = each.has_value() ? each.value_text() : "";
+    const bool is_off_by_default =
+        !is_one_of(key, {"training.overlap_comm", "training.offload.pin_memory",
+                         "training.save.with_optimizer", "training.sync_every_pass", "data.sharded",
+                         "cluster.p2p", "cluster.nvlink"});
+    return is_off_by_default && is_one_of(text, {"false", "none"}) ? "" : text;
+  }
+  return value;
+}
+
+/// Edits one setting at a time, and reads the files again after each: a variable or a sum in a
+/// script may carry an edit further than it was meant to go.
+class Editor {
+ public:
+  Editor(const JobFiles& job, std::span<const KeyChange> changes)
+      : files_(job.files), count_{job.gpus_per_node, job.nodes, false} {
+    job_ = read(files_);
+    for (const auto& [key, origin] : job.origins) wanted_.values[key] = origin.value;
+    for (const auto& [key, value] : changes) wanted_.values[key] = value == "null" ? "" : value;
+    if (!job_->script_file) {  // The command says how many GPUs the job sees.
+      count_ = {wanted_["cluster.gpus_per_node"].empty() ? 0 : whole("cluster.gpus_per_node"),
+                job.nodes, false};
+      job_ = read(files_);
+    }
+
+    // What decides where other settings go comes first.
+    keys_ = {"cluster.nodes", "cluster.gpus_per_node", "training.strategy", "training.peft.method"};
+    std::erase_if(keys_, [&](const std::string& key) {
+      return key.starts_with("training.") && std::ranges::count(changes, key, &KeyChange::key) == 0;
+    });
+    for (const KeyChange& change : changes) keys_.push_back(change.key);
+    if (changes.empty()) keys_.clear();
+  }
+
+  void edit() {
+    if (keys_.empty()) return;
+    const Names kept{"training.micro_batch", "training.grad_accum", "training.seq_len",
+                     "training.peft.rank", "data.workers"};
+    for (const Site site : {Site::assignment, Site::use, Site::use}) {
+      for (const std::string& key : keys_) {
+        const bool is_open = key == "cluster.gpus_per_node" && wanted_[key].empty();
+        if (!is_open && !has(key)) write(key, site);
+      }
+      for (const std::string_view key : kept) {
+        if (!wanted_[key].empty() && !has(std::string(key))) write(std::string(key), site);
+      }
+      const Entry* const total = job_->deepspeed.find("train_batch_size");
+      if (total && total->number()) write("training.micro_batch", site);
+    }
+  }
+
+  [[nodiscard]] bool has(const std::string& key) const {
+    const std::string name = key.substr(key.find('.') + 1);
+    if (key.starts_with("environment.") || key.starts_with("settings.")) {
+      const Entry* const entry =
+          (key.starts_with('e') ? job_->environment : job_->settings).written({name});
+      if (!entry)
+        return is_one_of(wanted_[key], {"", "false"}) ||
+               (!job_->script_file && key.starts_with('e'));
+      return entry->value == wanted_[key] || entry->word() == wanted_[key];
+    }
+    const std::string found = job_->text(key);
+    if (key == "training.sync_every_pass" &&
+        found.empty()) {  // From ZeRO-2 on, every pass reduces.
+      const bool always = is_one_of(job_->text("training.strategy"), {"zero2", "zero3"});
+      return wanted_[key].empty() || (wanted_[key] == "true") == always;
+    }
+    if (key == "training.cpu_threads" && !job_->script_file) return true;
+    if (key == "training.strategy" && wanted_.ranks() == 1 &&
+        is_one_of(wanted_[key], {"single", "ddp", "dp"}) && is_one_of(found, {"single", ""}))
+      return !job_->misses(key);
+    if (key == "training.strategy" && found.empty() && wanted_[key] == "ddp")
+      return !job_->misses(key);
+    return canonical(key, found) == canonical(key, wanted_[key]);
+  }
+
+  [[nodiscard]] const std::vector<JobFile>& files() const { return files_; }
+  [[nodiscard]] std::string command() const;
+
+ private:
+  [[nodiscard]] int whole(std::string_view key) const {
+    return static_cast<int>(std::clamp(wanted_.number(key), 1.0, 1e6));
+  }
+
+  [[nodiscard]] std::unique_ptr<Job> read(const std::vector<JobFile>& files) const {
+    auto job = std::make_unique<Job>(files, shell::Sources::Disk::closed, count_);
+    read_job(*job);
+    return job;
+  }
+
+  void apply(const Splice& splice) {
+    const shell::Sources::File* const file = job_->sources.file_at(splice.span.begin);
+    if (!file || job_->sources.file_at(splice.span.end) != file ||
+        splice.span.end < splice.span.begin)
+      return;
+    std::string text;
+    const bool has_returns = holds(file->text, "\r\n");
+    for (const char letter : splice.text)
+      text += letter == '\n' && has_returns ? "\r\n" : std::string(1, letter);
+    std::vector<JobFile> edited = files_;
+    std::ranges::find(edited, file->path, &JobFile::path)
+        ->text.replace(splice.span.begin - file->first, splice.span.end - splice.span.begin, text);
+    try {
+      job_ = read(edited);
+      files_ = std::move(edited);
+    } catch (const InputError&) {
+      return;  // The edit broke the file, so it is not made, and its key ends up unwritten.
+    }
+  }
+
+  void write(const std::string& key, Site site) {
+    const bool needs_ranks =
+        !is_one_of(wanted_["training.strategy"], {"", "single", "dp", "layer-split"});
+    if (key == "training.strategy" && needs_ranks && job_->told.launcher == "python")
+      apply({job_->python_words,
+             fmt::format("torchrun --nproc_per_node {}", whole("cluster.gpus_per_node"))});
+    JobFile new_config;
+    const Puts puts = puts_for(*job_, key, wanted_, new_config);
+    if (!new_config.path.empty() &&
+        std::ranges::count(files_, new_config.path, &JobFile::path) == 0)
+      files_.push_back(new_config);
+    for (const Put& put : puts) apply(splice_for(*job_, put, site));
+    if (!new_config.path.empty() && job_->deepspeed.config.empty() &&
+        files_.back().path == new_config.path)
+      files_.pop_back();
+  }
+
+  std::vector<JobFile> files_;
+  GpuCount count_;
+  std::unique_ptr<Job> job_;
+  Wanted wanted_;
+  std::vector<std::string> keys_;
+};
+
+std::string Editor::command() const {
+  if (job_->script_file || !job_->config_file) return {};
+  const int gpus = whole("cluster.gpus_per_node");
+  const int nodes = whole("cluster.nodes");
+  const std::string config = shell::base_name(job_->config_file->path);
+  const FrontEnd& front_end = *job_->front_end;
+  const bool is_sharded = !is_one_of(job_->text("training.strategy"), {"", "single", "ddp"});
+  std::string start;
+  for (const auto& [key, value] : wanted_.values) {
+    if (key.starts_with("environment.") && !value.empty())
+      start += fmt::format("{}={} ", key.substr(key.find('.') + 1), value);
+  }
+  if (wanted_.number("training.cpu_threads") > 1)
+    start += fmt::format("OMP_NUM_THREADS={} ", whole("training.cpu_threads"));
+  const std::string ranks = fmt::format("{}--nproc_per_node {}",
+                                        nodes > 1 ? fmt::format("--nnodes {} ", nodes) : "", gpus);
+
+  if (&front_end == &torchtune) {
+    const bool is_distributed = gpus * nodes > 1;
+    return fmt::format("{}tune run {}{}_finetune_{} --config {}", start,
+                       is_distributed ? ranks + ' ' : "",
+                       job_->facts.contains("training.peft.method") ? "lora" : "full",
+                       is_distributed ? "distributed" : "single_device", config);
+  }
+  if (job_->accelerate_file) {
+    const std::string program = &front_end == &axolotl         ? "-m axolotl.cli.train"
+                                : &front_end == &trl           ? "-m trl.scripts.sft --config"
+                                : &front_end == &llama_factory ? "src/train.py"
+                                                               : "train.py";
+    return fmt::format("{}accelerate launch --config_file {} {} {}", start,
+                       shell::base_name(job_->accelerate_file->path), program, config);
+  }
+  if (front_end.command.empty())
+    return fmt::format("{}torchrun {} train.py {}", start, ranks, config);
+  if (!wanted_["cluster.gpus_per_node"].empty()) {
+    start += "CUDA_VISIBLE_DEVICES=0";
+    for (int gpu = 1; gpu < std::min(gpus, 1024); ++gpu) start += fmt::format(",{}", gpu);
+    start += ' ';
+  }
+  const bool starts_torchrun = &front_end == &llama_factory || &front_end == &swift;
+  if (starts_torchrun && nodes > 1) start += fmt::format("NNODES={} ", nodes);
+  if (&front_end == &llama_factory && (is_sharded || nodes > 1)) start += "FORCE_TORCHRUN=1 ";
+  if (&front_end == &swift && (is_sharded || gpus > 1))
+    start += fmt::format("NPROC_PER_NODE={} ", gpus);
+  return fmt::format("{}{} {}", start, front_end.command, config);
+}
+
+}  // namespace
+}  // namespace jobs
+
+JobEdits edit_job(const JobFiles& job, std::span<const KeyChange> changes) {
+  jobs::Editor editor(job, changes);
+  editor.edit();
+
+  JobEdits edits{.command = editor.command()};
+  for (std::size_t index = 0; index < editor.files().size(); ++index) {
+    const JobFile& file = editor.files()[index];
+    const bool is_new = index >= job.files.size();
+    const bool changed = is_new || file.text != job.files[index].text;
+    edits.files.push_back({file.path, file.text, changed, is_new});
+    if (!changed || is_new) continue;
+    const std::vector<LineEdit> lines = jobs::line_edits(job.files[index], file.text);
+    edits.lines.insert(edits.lines.end(), lines.begin(), lines.end());
+  }
+  for (const KeyChange& change : changes) {
+    if (!editor.has(change.key)) edits.unwritten.push_back(change);
+    const bool is_in_command =
+        change.key.starts_with("environment.") ||
+        jobs::is_one_of(change.key,
+                        {"cluster.gpus_per_node", "cluster.nodes", "training.cpu_threads"});
+    edits.command_changed = edits.command_changed || (is_in_command && !edits.command.empty());
+  }
+  return edits;
+}
+
+}  // namespace stepsim::formats
