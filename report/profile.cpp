@@ -89,10 +89,11 @@ void add_setup(Page& page, const FittedProfile& fitted, std::size_t index) {
     figures.push_back({std::string(meanings[rate]), figure_text(rate, setup.rates.values[rate]),
                        figure_text(rate, fitted.catalog[index].values[rate])});
   }
-  if (figures.size() == 1) return;
   if (!setup.on.gpu.stated()) figures.front().pop_back();
-  page.heading(setup_title(fitted.profile, index));
-  page.table(figures);
+  if (figures.size() > 1) {
+    page.heading(setup_title(fitted.profile, index));
+    page.table(figures);
+  }
 
   std::vector<Page::Row> errors{{"", "Timings", "Median", "Worst", "Median with the catalog"}};
   for (const Residuals& series : fitted.residuals) {
@@ -100,10 +101,11 @@ void add_setup(Page& page, const FittedProfile& fitted, std::size_t index) {
     errors.push_back({series.what, std::to_string(series.readings), error_text(series.median),
                       error_text(series.worst), error_text(series.catalog)});
   }
+  if (errors.size() == 1) return;
   if (!setup.on.gpu.stated()) {
     for (Page::Row& row : errors) row.pop_back();
   }
-  page.heading("How far these figures are from the timings");
+  page.heading("How far the fitted rates are from the timings");
   page.table(errors);
   if (!setup.curves.empty())
     page.paragraph("For collectives, the measured times correct what is left, size by size.", 2);

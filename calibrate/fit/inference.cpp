@@ -109,8 +109,10 @@ void infer_fabric(Cluster& cluster, const Reading& reading, CollectiveOp op,
       trial.bytes = reading.bytes;
       // A network can do worse than the model, but hardly better.
       const double error = std::log(sim::simulate_collective(trial, links).time / reading.time);
-      const double miss = error > 0 ? 4 * error : -error;
-      if (miss < least - 0.05) {
+      // Of networks that do alike, since something else limits them, the plainest wins.
+      const double miss =
+          (error > 0 ? 4 * error : -error) + 0.2 * std::log(gigabits * nics) + 0.01 * nics;
+      if (miss < least) {
         least = miss;
         cluster.network = candidate;
       }

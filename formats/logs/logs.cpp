@@ -24,7 +24,7 @@ using logs::has;
 
 /// Without what srun -l, mpirun --tag-output, torchrun, kubectl or a forum's quoting put before it.
 std::string_view unprefixed(std::string_view line) {
-  for (line = trimmed(line);;) {
+  for (line = trimmed(line); !line.empty();) {
     const std::string_view first = line.substr(0, line.find_first_of(" \t"));
     const std::size_t digits = first.find_first_not_of("0123456789");
     std::size_t prefix = 0;
@@ -37,6 +37,7 @@ std::string_view unprefixed(std::string_view line) {
     if (prefix == 0) return line;
     line = trimmed(line.substr(prefix));
   }
+  return line;
 }
 
 std::vector<std::string> lines_of(std::string_view text) {

@@ -70,7 +70,7 @@ def test_every_fact_of_a_real_log(stepsim, sample, tmp_path):
 @pytest.mark.parametrize("prefix", ["", " 3: ", "[1,0]<stdout>:", "> ", "\x1b[32m"])
 def test_a_pasted_session(stepsim, prefix):
     session = (
-        f"me@box:~$ nvidia-smi -L\n{LIST}me@box:~$ nvidia-smi topo -m\n{TOPO}$ iperf3\n{IPERF}"
+        f"me@box:~$ nvidia-smi -L\n{LIST}me@box:~$ nvidia-smi topo -m\n{TOPO}  \n$ iperf3\n{IPERF}"
     )
     profile = read(stepsim, "".join(prefix + line for line in session.splitlines(True)))
     assert profile["cluster"] == {
