@@ -53,7 +53,8 @@ Result Yardstick::simulate(const Scenario& scenario) const {
 std::optional<Yardstick::Tried> Yardstick::in_narrow_slots(const Trial& trial,
                                                            Alternative side) const {
   if (!open_slots(trial) || !anchored_.evidence.timed_runs.empty()) return std::nullopt;
-  side.scenario.cluster.pcie = {{trial.usual().scenario.cluster.pcie->front().generation, 4}};
+  const int generation = trial.usual().scenario.cluster.pcie->front().generation;
+  side.scenario.cluster.pcie = std::vector{PcieSlot{generation, 4}};
   Trial narrow = trial_.variant(retune_ ? retune_(side) : side.scenario);
   Response response = estimate::respond(narrow, anchored_.evidence);
   return Tried{std::move(narrow), std::move(response)};

@@ -177,6 +177,8 @@ std::string any_change_text(const Sides& sides) {
 
 /// What the option's own settings do that the baseline's do not.
 std::string switch_text(const Training& from, const Training& to) {
+  if (*from.strategy == *to.strategy && offloads(from.offload) && !offloads(to.offload))
+    return "It has the memory to drop offload";
   std::string way(name_of(*to.strategy));
   if (offloads(from.offload) != offloads(to.offload))
     way += offloads(to.offload) ? " with offload" : " without offload";
