@@ -161,7 +161,7 @@ class Planner {
     });
     for (std::size_t index = 0; index < (quick_ ? 3 : shapes.size()); ++index) {
       add_matmul(usual, shapes[index]);
-      if (quick_ ? index != 1 : index > 3) continue;
+      if (index > (quick_ ? 0 : 3)) continue;
       for (const MatmulPrecision& other : precisions) {
         if (&other != &usual) add_matmul(other, shapes[index]);
       }

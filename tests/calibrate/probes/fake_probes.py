@@ -31,7 +31,7 @@ for line in sys.stdin:
     request = dict(field.split("=", 1) for field in line.rstrip().split("\t"))
     probe = SWAPS.get(request["probe"], request["probe"])
     if probe == "describe":
-        addresses = "0000:01:00.0 0000:02:00.0"
+        addresses = "0000:a1:00.0 0000:a2:00.0"
         say(addresses=addresses, capabilities="86,86", free="2e10,2e10", nccl=22809)
     elif probe == "new-group":
         say(id="00")

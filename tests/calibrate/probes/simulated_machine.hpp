@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <random>
@@ -41,8 +42,11 @@ class SimulatedMachine : public Bench {
     const double bytes = request.number("bytes");
     if (probe == "matmul") {
       const double share = variant == "fp32" ? 1.0 / 16 : variant == "tf32" ? 0.5 : 1;
-      return 2 * request.number("rows") * request.number("columns") * request.number("depth") /
-             (flops * share);
+      const double rows = request.number("rows");
+      const double columns = request.number("columns");
+      const double depth = request.number("depth");
+      const double traffic = (share < 1 ? 4 : 2) * (rows * columns + (rows + columns) * depth);
+      return 5e-6 + std::max(2 * rows * columns * depth / (flops * share), traffic / memory_rate);
     }
     if (probe == "collective") {
       const double node_total = std::max(1.0, request.number("nodes"));
