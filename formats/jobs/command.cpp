@@ -272,6 +272,7 @@ void read_script(Job& job, const shell::Sources::File& file) {
   const Words all = command->words;
   const Words words = without_wrappers(all);
   read_wrappers(job, all.first(all.size() - words.size()));
+  if (is_source(words.front()) && is_unknown(all.front())) note_unknown(job, all.front());
   for (const auto& [name, value] : command->unexported) {
     const Entry here{.at = value.empty() ? 0 : value.front().at};
     if (!job.environment.find(name) && is_one_of(name, {"CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS",

@@ -102,13 +102,14 @@ Kind kind_by_keys(const Node& root) {
 
 /// For a file that is not valid as it stands.
 Kind kind_of_relaxed(const JobFile& file) {
+  std::string text(without_mark(file.text));
+  if (!holds(text, "\n")) std::ranges::replace(text, '\r', '\n');
   try {
-    const Node root = parse_config(std::string(without_mark(file.text)), Place::named(file.path));
+    const Node root = parse_config(text, Place::named(file.path));
     if (is_scenario(root)) return Kind::other;
     if (const Kind kind = kind_by_keys(root); kind != Kind::other) return kind;
   } catch (const InputError&) {
-    if (starts_as_json(without_mark(file.text)) && holds(file.text, "zero_optimization"))
-      return Kind::deepspeed;
+    if (starts_as_json(text) && holds(text, "zero_optimization")) return Kind::deepspeed;
   }
   return kind_by_lines(file);
 }

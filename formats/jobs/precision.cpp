@@ -70,7 +70,8 @@ void read_precision(Job& job, std::string_view weights) {
     if (dtype && holds(loaded, "16"))
       return job.state(key, has_adapters ? loaded : "pure-" + loaded, dtype);
     if (tf32) return job.state(key, "tf32", tf32);
-    const bool is_left_open = job.deepspeed.word({"bf16.enabled"}) == "auto" ||
+    const bool is_left_open = job.deepspeed.word({"train_micro_batch_size_per_gpu"}) == "auto" ||
+                              job.deepspeed.word({"bf16.enabled"}) == "auto" ||
                               job.deepspeed.word({"fp16.enabled"}) == "auto" ||
                               !job.accelerate.entries.empty();
     const bool is_known = job.front_end == &own_script

@@ -150,7 +150,10 @@ class Calculator {
     }
     if (rest_.empty()) return fail();
     if (rest_.front().unknown) return fail(take(1).front());
-    if (name_length(rest_) > 0) return variable(take(name_length(rest_)));
+    if (const std::size_t length = name_length(rest_); length > 0) {
+      const bool is_item = starts_with(rest_.subspan(length), "[");
+      return variable(take(is_item ? std::min(find(rest_, ']') + 1, rest_.size()) : length));
+    }
     takes("10#");
     std::size_t digits = 0;
     while (digits < rest_.size() && is_digit(rest_[digits].character)) ++digits;
@@ -206,8 +209,9 @@ Text evaluate(View expression, const ArithmeticVariables& variables) {
 Text Shell::calculate(View expression) {
   const Level level(*this, {});
   const auto load = [&](View name) {
-    const auto items = value_of(string_of(name));
-    return items && !items->empty() ? calculate(items->front()) : unknown_text(extent_of(name));
+    bool is_list = false;
+    const Items items = parameter(name, extent_of(name), is_list);
+    return items.empty() ? unknown_text(extent_of(name)) : calculate(items.front());
   };
   const auto store = [&](View name, Text value) { set(string_of(name), std::move(value)); };
   return evaluate(expand(expression), {load, store});

@@ -73,6 +73,11 @@ class Editor {
       for (const std::string_view key : kept) {
         if (!wanted_[key].empty() && !has(std::string(key))) write(std::string(key), site);
       }
+      for (const std::string key : {"training.overlap_comm", "training.bucket_size"}) {
+        // A new JSON takes these over from the preset that it replaces.
+        if (!job_->deepspeed.config.empty() && !wanted_[key].empty() && job_->text(key).empty())
+          write(key, site);
+      }
       const Entry* const total = job_->deepspeed.find("train_batch_size");
       if (total && total->number()) write("training.micro_batch", site);
     }

@@ -149,8 +149,12 @@ Puts puts_for(const Job& job, const std::string& key, const Wanted& wanted, JobF
   const std::string meant = value.empty() && key == "training.peft.method" ? "none" : value;
   Puts puts = plain_puts(job, key, meant);
   if (meant.empty() && !plain_origin(job, key)) puts.clear();
-  if (!job.deepspeed.config.empty()) {
-    const Puts more = deepspeed_puts(job, key, wanted);
+  if (job.text("training.strategy").starts_with("zero")) {
+    Puts more = deepspeed_puts(job, key, wanted);
+    if (job.deepspeed.config.empty()) {  // A preset gives way to a JSON, which the next pass edits.
+      const bool needs_json = !more.empty() && !value.empty() && key != "training.precision";
+      more = needs_json ? strategy_puts(job, wanted, new_config) : Puts{};
+    }
     puts.insert(puts.end(), more.begin(), more.end());
   }
   if (key == "training.precision" && job.accelerate.written({"mixed_precision"}))

@@ -50,7 +50,7 @@ bool needs_json(const Job& job, const Wanted& wanted) {
   const Names keys{"training.overlap_comm",        "training.shard_group",
                    "training.reduce_dtype",        "training.max_reuse_distance",
                    "training.max_live_parameters", "training.prefetch_parameters",
-                   "training.offload.pin_memory"};
+                   "training.offload.pin_memory",  "training.bucket_size"};
   return std::ranges::any_of(keys, [&](std::string_view key) {
     return !wanted[key].empty() && wanted[key] != job.text(key);
   });

@@ -1,0 +1,1 @@
+stepsim_tests(formats_jobs USES formats)
