@@ -82,8 +82,9 @@ def test_version(stepsim):
         ),
         ("simulate nothing.yaml", "nothing.yaml: cannot be read: No such file or directory"),
         (
-            "simulate a.yaml b.yaml",
-            '"b.yaml" is one argument too many\n  give one FILE, and --set before each KEY=VALUE',
+            "simulate tests/jobs/alpaca/train.sh nodes=2",
+            '"nodes=2" is one argument too many\n'
+            "  give one scenario or a job's own files, and --set before each KEY=VALUE",
         ),
         (
             "collective --gpu t4 --gpus 2",
