@@ -120,7 +120,9 @@ Node parse_yaml(const std::string& written, const Place& start, Repeats repeats)
     Events second(start, repeats);
     if (parser.HandleNextDocument(second) && (!second.tree().root().is_null() || parser)) {
       throw InputError("", "more follows the end of the YAML document",
-                       "remove it; for several scenarios, write a list",
+                       text.find("\u00a0") == text.npos
+                           ? "remove it; for several scenarios, write a list"
+                           : likely_fix(text),
                        second.tree().root().place.text());
     }
   } catch (const YAML::Exception& error) {

@@ -58,6 +58,7 @@ void read_precision(Job& job, std::string_view weights) {
   const bool is_sharded =
       strategy.starts_with("zero") || holds(strategy, "sdp") || job.misses("training.strategy");
   const bool has_adapters = job.facts.contains("training.peft.method");
+  const Entry* const tf32 = job.settings.first_on({"tf32", "allow_tf32"});
   Type mixed = mixed_type(job);
   // ms-swift and DeepSpeed-Chat compute in the type that they load.
   const bool follows_weights =
@@ -66,7 +67,6 @@ void read_precision(Job& job, std::string_view weights) {
     mixed = {loaded.empty() ? "fp16" : loaded, dtype};
 
   if (mixed.name.empty()) {
-    const Entry* const tf32 = job.settings.first_on({"tf32", "allow_tf32"});
     if (dtype && holds(loaded, "16"))
       return job.state(key, has_adapters ? loaded : "pure-" + loaded, dtype);
     if (tf32) return job.state(key, "tf32", tf32);
