@@ -120,6 +120,11 @@ std::string launch_script(const Plan& plan, const std::string& program, const st
       "\nexport CUDA_DEVICE_ORDER=PCI_BUS_ID  # The numbers that nvidia-smi shows.\n"
       "export CUDA_VISIBLE_DEVICES={}\n",
       devices_text(plan));
+  if (trainer && uses_fsdp(training) && training.fsdp_version == 1) {
+    text +=
+        fmt::format("export FSDP_SHARDING_STRATEGY={}  # Its default beats the Trainer's flags.\n",
+                    *fsdp_config(training).find("sharding_strategy")->text());
+  }
   if (training.cpu_threads.has_value()) {
     text += fmt::format("export OMP_NUM_THREADS={}  # torchrun would leave each rank one thread.\n",
                         *training.cpu_threads);

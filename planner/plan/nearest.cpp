@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "core/keys.hpp"
 #include "core/quantity_text.hpp"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -108,6 +109,7 @@ def test_the_trainer_takes_the_flags_of_the_launch_script(emitted):
     plan, folder = emitted
     training = plan["scenario"]["training"]
     script = (folder / "launch.sh").read_text()
+    os.environ.update(re.findall(r"^export (FSDP_\w+)=(\w+)", script, re.MULTILINE))
     lines = script[: script.index(")\n", script.index("TRAINER_FLAGS=("))]
     call = ["bash", "-c", lines + ')\nprintf "%s\\0" "${TRAINER_FLAGS[@]}"', folder / "launch.sh"]
     words = subprocess.run(call, capture_output=True, text=True, check=True).stdout.split("\0")[:-1]
