@@ -12,7 +12,7 @@ Command doctor() {
   return about(
       Subject::job,
       {.name = "doctor",
-       .help = "Check this machine before a job, and against the job's needs if one is given",
+       .help = "Check this machine before a job, and against that job's needs",
        .flags = {{"--strict", "", "Exit with status 3 if there is a finding",
                   into(options->strict)},
                  {"--wait", "TIME", "How long to wait for NVIDIA's driver (default 1.5s)",

@@ -22,7 +22,7 @@ Command plan() {
   return about(
       Subject::job,
       {.name = "plan",
-       .help = "Find the best GPUs and settings for a job, and write the files that launch it",
+       .help = "Find the best GPUs and settings for a job, and write its launch files",
        .flags =
            {short_flag("--goal", "GOAL", "time, cost, or gpus: the fewest that meet the deadline"),
             short_flag("--global-batch", "N", "Samples a step, or a range as in 64..256"),

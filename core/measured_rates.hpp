@@ -49,14 +49,14 @@ enum class Rate : char {
   cpu_adam
 };
 template <>
-inline constexpr auto names<Rate> = spell(
-    "fp16_tflops", "bf16_tflops", "fp32_tflops", "tf32_tflops", "fp8_tflops",
-    "shallow_product_efficiency", "small_product_efficiency", "gpu_memory_gbps", "launch_us",
-    "pcie_gbps", "pcie_duplex_gbps", "pcie_staged_gbps", "host_relay_gbps", "socket_link_gbps",
-    "pageable_gbps", "copy_latency_us", "pcie_hop_us", "nvlink_gbps", "nvlink_kernels_gbps",
-    "nvswitch_reduce_gbps", "nvlink_hop_us", "collective_start_us", "network_gbps",
-    "tcp_process_gbps", "network_hop_us", "host_memory_gbps", "cpu_adam_core_gbps",
-    "cpu_adam_gbps");
+inline constexpr auto names<Rate> =
+    spell("fp16_tflops", "bf16_tflops", "fp32_tflops", "tf32_tflops", "fp8_tflops",
+          "shallow_product_efficiency", "small_product_efficiency", "gpu_memory_gbps", "launch_us",
+          "pcie_gbps", "pcie_duplex_gbps", "pcie_staged_gbps", "host_relay_gbps",
+          "socket_link_gbps", "pageable_gbps", "copy_latency_us", "pcie_hop_us", "nvlink_gbps",
+          "nvlink_kernels_gbps", "nvswitch_reduce_gbps", "nvlink_hop_us", "collective_start_us",
+          "network_gbps", "tcp_process_gbps", "network_hop_us", "host_memory_gbps",
+          "cpu_adam_core_gbps", "cpu_adam_gbps");
 inline constexpr std::size_t rate_count = names<Rate>.size();
 
 /// A number for each Rate.

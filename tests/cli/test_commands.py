@@ -77,8 +77,8 @@ def test_version(stepsim):
             "--gpus: cluster.gpus_per_node: 0 is too small\n  the least is 1",
         ),
         (
-            "simulate --set nodes=2",
-            '--set: nodes: is not a known key\n  did you mean "cluster.nodes"?',
+            "simulate --set cluster.node=2",
+            '--set: cluster.node: is not a known key\n  did you mean "cluster.nodes"?',
         ),
         ("simulate nothing.yaml", "nothing.yaml: cannot be read: No such file or directory"),
         (

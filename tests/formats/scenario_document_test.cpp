@@ -21,7 +21,8 @@ TEST_CASE("a bad key is refused with its line and the likely fix") {
         "\"training.micro_batch\"?");
   CHECK(refusal_of_file(start + "cluster.network: 10GbE") ==
         "job.yaml:3: cluster.network: holds keys, not \"10GbE\"\n  the keys here are kind, speed, "
-        "nics_per_node, gpudirect, latency");
+        "nics_per_node, gpudirect, latency, oversubscription, rails, nodes_per_leaf, scattered, "
+        "slow_link");
   CHECK(refusal_of_file(start + "cluster.GPU: a10") ==
         "job.yaml:3: cluster.gpu: is given twice\n  keep one");
   CHECK(refusal_of_file("model: {model_type: gpt2}\ncluster:\n  nodes: 2") ==

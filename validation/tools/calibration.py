@@ -38,7 +38,8 @@ def errors(command: list[str], source: dict[str, Any], runs: list[Any]) -> list[
 def score_source(program: str, path: Path, folder: Path) -> list[list[float]]:
     """The errors of its all-reduces and of the rest: with the catalog, then calibrated."""
     source = json.loads(path.read_text())
-    given, others = [], []
+    given: list[Any] = []
+    others: list[Any] = []
     for run in source["runs"]:
         op = merged(source["base"], run.get("set", {}))["collective"]["op"]
         (given if op == "all_reduce" else others).append(run)

@@ -63,7 +63,8 @@ TEST_CASE("1F1B holds as many passes as stages, and GPipe all of them") {
   CHECK((allocated(4) - allocated(3)) / one_pass == doctest::Approx(1));
   CHECK(allocated(400) / allocated(5) == doctest::Approx(1).epsilon(0.01));
   const std::string gpipe = "training.pipeline_schedule=gpipe";
-  CHECK((allocated(400, gpipe) - allocated(4, gpipe)) / one_pass == doctest::Approx(396).epsilon(0.02));
+  CHECK((allocated(400, gpipe) - allocated(4, gpipe)) / one_pass ==
+        doctest::Approx(396).epsilon(0.02));
 }
 
 TEST_CASE("the stage with the most layers sets the pace") {

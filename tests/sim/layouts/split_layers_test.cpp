@@ -164,7 +164,8 @@ TEST_CASE("a layout that does not divide is refused with the nearest that does")
   CHECK(says(refusal(node + "training.expert_parallel=2"), "no experts"));
   CHECK(says(refusal(node + "training.pipeline_parallel=2 training.strategy=zero3"),
              "use zero1 or fsdp"));
-  CHECK(says(refusal(node + "cluster.gpus_per_node=16 cluster.nodes=100000"), "more than a million"));
+  CHECK(
+      says(refusal(node + "cluster.gpus_per_node=16 cluster.nodes=100000"), "more than a million"));
 }
 
 }  // namespace stepsim::sim
