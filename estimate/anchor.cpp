@@ -30,8 +30,8 @@ double surprise_of_first(const Candidate& candidate) {
 }
 
 /// Adds to `evidence` what the runs of one kind show, and notes in `checked` how each fared.
-void weigh(std::span<const ObservedTrial> runs, bool memory, double most_slowness, std::span<CheckedRun> checked,
-           Evidence& evidence) {
+void weigh(std::span<const ObservedTrial> runs, bool memory, double most_slowness,
+           std::span<CheckedRun> checked, Evidence& evidence) {
   std::vector<Candidate> candidates;
   for (std::size_t index = 0; index < runs.size(); ++index) {
     const ObservedTrial* const run = &runs[index];
@@ -49,7 +49,8 @@ void weigh(std::span<const ObservedTrial> runs, bool memory, double most_slownes
     candidate.checked->surprise =
         first ? surprise_of_first(candidate) : std::sqrt(std::max(0.0, joint.cost - best.cost));
     const bool is_slow = !memory && candidate.run->observation->value > candidate.checked->before;
-    candidate.checked->accounted_for = candidate.checked->surprise <= (is_slow ? most_slowness : most_surprise);
+    candidate.checked->accounted_for =
+        candidate.checked->surprise <= (is_slow ? most_slowness : most_surprise);
     if (candidate.checked->accounted_for) {
       best = joint;
     } else {
@@ -77,7 +78,8 @@ std::vector<MovedInput> moved_inputs(const Deviations& deviations, const Doubts&
 
 }  // namespace
 
-Anchored anchor(const Trial& baseline, std::span<const Observation> observations, double most_slowness) {
+Anchored anchor(const Trial& baseline, std::span<const Observation> observations,
+                double most_slowness) {
   Response unanchored = respond(baseline, {});
   if (observations.empty()) return {.response = std::move(unanchored)};
 
@@ -89,7 +91,8 @@ Anchored anchor(const Trial& baseline, std::span<const Observation> observations
   }
 
   Evidence evidence;
-  for (const bool memory : {false, true}) weigh(runs, memory, most_slowness, anchoring.runs, evidence);
+  for (const bool memory : {false, true})
+    weigh(runs, memory, most_slowness, anchoring.runs, evidence);
   for (std::size_t index = 0; index < runs.size(); ++index) {
     CheckedRun& checked = anchoring.runs[index];
     const Figure figure = checked.observation.figure;

@@ -22,7 +22,8 @@ struct Anchored {
 /// Moves the uncertain inputs to account for real runs of `baseline` or of its variants. Runs are
 /// taken in the order of their surprise, and one that cannot join those before it moves nothing.
 /// `most_slowness` takes the place of `most_surprise` for a run that is slower than predicted.
-[[nodiscard]] Anchored anchor(const Trial& baseline, std::span<const Observation> observations, double most_slowness = most_surprise);
+[[nodiscard]] Anchored anchor(const Trial& baseline, std::span<const Observation> observations,
+                              double most_slowness = most_surprise);
 
 [[nodiscard]] Estimate estimate(const Scenario& scenario, std::span<const Observation> observations,
                                 const Knowledge& knowledge);

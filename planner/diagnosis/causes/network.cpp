@@ -104,7 +104,8 @@ void offer_sharding_within_nodes(const Subject& job, double rate_to_beat, Lead& 
   if (!as_it_is) return;
   const std::string what =
       fmt::format("within each node (FSDP's HYBRID_SHARD: hsdp, shard_group {})", group);
-  const std::string crossing = fmt::format("only the gradients cross, {} once a step.", text_of(group * as_it_is->traffic[Cause::network]));
+  const std::string crossing = fmt::format("only the gradients cross, {} once a step.",
+                                           text_of(group * as_it_is->traffic[Cause::network]));
   std::optional<Variant> hybrid = fastest_made_to_fit(job, {scenario});
   if (hybrid && useful_rate(hybrid->result) > least_gain_of_waste * useful_rate(job.result())) {
     std::string fix = fmt::format("Shard {}{}: {}{}", what, adjustments_text(job, hybrid->scenario),
