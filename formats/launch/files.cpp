@@ -90,8 +90,10 @@ std::vector<OutputFile> launch_files(const Plan& plan, const LaunchNames& given)
   }
   if (trainer && suits_llama_factory(training)) {
     const int nodes = *scenario.cluster.nodes;
-    const std::string launcher =
+    std::string launcher =
         nodes == 1 ? "" : fmt::format("NNODES={} NODE_RANK=... MASTER_ADDR=... ", nodes);
+    if (training.cpu_threads.has_value())
+      launcher += fmt::format("OMP_NUM_THREADS={} ", *training.cpu_threads);
     files.push_back({"llamafactory.yaml",
                      fmt::format("# Add dataset, template and output_dir, and start it with\n"
                                  "#   CUDA_VISIBLE_DEVICES={} FORCE_TORCHRUN=1 {}llamafactory-cli "
