@@ -153,9 +153,8 @@ std::vector<Word> Sheet::add_arguments(std::span<const Word> words) {
   while (!words.empty()) {
     const Word& word = words.front();
     std::size_t count = 0;
-    if (is_flag(word) && shell::unknown_in(View(word.text).first(shell::find(word.text, '=')))) {
-      loose.push_back(word);
-    } else if (is_flag(word)) {
+    const bool flag = is_flag(word);
+    if (flag && !shell::unknown_in(View(word.text).first(shell::find(word.text, '=')))) {
       const auto is_value = [&](const Word& next) {
         return !is_flag(next) &&
                (count == 0 || (key_length(next) == 0 && !shell::unknown_in(next.text)));
@@ -163,7 +162,7 @@ std::vector<Word> Sheet::add_arguments(std::span<const Word> words) {
       const bool is_joined = shell::find(word.text, '=') < word.text.size();
       while (!is_joined && count + 1 < words.size() && is_value(words[count + 1])) ++count;
       add_flag(word, words.subspan(1, count));
-    } else if (const std::size_t equals = key_length(word); equals > 0) {
+    } else if (const std::size_t equals = key_length(word); !flag && equals > 0) {
       Entry entry{.name = plain_key(shell::string_of(View(word.text).first(equals))),
                   .form = Form::assignment,
                   .at = word.text.front().at,
