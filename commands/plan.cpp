@@ -93,6 +93,9 @@ std::vector<KeyChange> changes_of(const Planning& planning) {
   const std::vector<Key> to = keys_of(after);
   Scenario stated = best.scenario;
   const std::vector<Key> chosen = keys_of(stated);
+  const bool same_backend =
+      formats::uses_deepspeed(before.training) == formats::uses_deepspeed(after.training) &&
+      formats::uses_fsdp(before.training) == formats::uses_fsdp(after.training);
   const bool same_strategy = *before.training.strategy == *after.training.strategy;
 
   std::vector<KeyChange> changes;
@@ -100,10 +103,10 @@ std::vector<KeyChange> changes_of(const Planning& planning) {
     const std::string name(to[index].name);
     const bool counts = name == "cluster.gpus_per_node" || name == "cluster.nodes";
     if (!to[index].has_value() || !(counts || names_searched_key(name))) continue;
-    // Another strategy brings its own defaults, unless the files state a value.
+    // What the files state for one backend does not bear on another, which has its own defaults.
     const bool is_default = !chosen[index].has_value() || chosen[index].assumed();
     const bool was_default = !from[index].has_value() || from[index].assumed();
-    if (is_default && was_default) continue;
+    if (is_default && (was_default || !same_backend)) continue;
     if (!from[index].has_value() || from[index].value_text() != to[index].value_text() ||
         (!same_strategy && !is_default && was_default && name == "training.bucket_size")) {
       changes.push_back({name, to[index].value_text()});

@@ -116,6 +116,13 @@ struct NarrowSlots {
   Plan instead;
 };
 
+/// A machine on offer that has no plan within the limits.
+struct RuledOut {
+  std::string machine;
+  std::optional<Plan> closest;  ///< Its fastest, or else its leanest.
+  std::string why;
+};
+
 struct Planning {
   PlanQuestion question;
   Range<double> global_batch;  ///< As asked, or as chosen.
@@ -131,6 +138,7 @@ struct Planning {
   std::optional<Plan> baseline;
   std::optional<Result> as_trainer_runs;  ///< The best plan with fp32 weights, where that differs.
   std::optional<NarrowSlots> narrow_slots;  ///< Where another plan would then be much faster.
+  std::vector<RuledOut> ruled_out;
   std::vector<BreakEven> break_evens;
   std::optional<Nearest> nearest;  ///< Where there is no plan.
   std::vector<std::string> notes;

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/error.hpp"
 #include "core/keys.hpp"
 #include "estimate/anchor.hpp"
 #include "planner/plan/nearest.hpp"
@@ -145,6 +146,26 @@ std::optional<NarrowSlots> narrow_slots_of(const Planning& planning, const Simul
   return NarrowSlots{time, *fastest};
 }
 
+std::vector<RuledOut> ruled_out_of(const PlanQuestion& question, const std::vector<Plan>& plans,
+                                   Survey& survey) {
+  std::vector<RuledOut> ruled_out;
+  for (const MachineOffer& machine : question.machines) {
+    if (machine.name.empty() || std::ranges::count(plans, machine.name, &Plan::machine) > 0)
+      continue;
+    RuledOut& out = ruled_out.emplace_back(RuledOut{machine.name});
+    for (const Plan& plan : survey.plans()) {
+      if (plan.machine == machine.name && (!out.closest || plan.time < out.closest->time))
+        out.closest = plan;
+    }
+    try {
+      if (!out.closest) out.closest = survey.leanest(&machine);
+    } catch (const InputError& error) {
+      out.why = error.what();
+    }
+  }
+  return ruled_out;
+}
+
 Planning plan_with(const PlanQuestion& question, const Simulator& simulator,
                    const Knowledge& knowledge, const Progress& progress) {
   const Training& training = question.scenario.training;
@@ -161,6 +182,7 @@ Planning plan_with(const PlanQuestion& question, const Simulator& simulator,
   }
   planning.frontier = frontier_of(plans);
   planning.plans = shown_of(ranked(std::move(plans), question.goal));
+  planning.ruled_out = ruled_out_of(question, planning.plans, survey);
   planning.break_evens = break_evens_of(planning.plans, question);
   if (planning.plans.empty()) {
     planning.nearest = nearest_to(question, survey, simulator, progress);

@@ -125,6 +125,9 @@ Node planning_node(const Planning& planning) {
   const auto break_even_node = [](const BreakEven& each) -> Node {
     return Node::Map{{"buy", each.bought}, {"rent", each.rented}, {"month", or_null(each.month)}};
   };
+  const auto ruled_out_node = [](const RuledOut& each) -> Node {
+    return Node::Map{{"machine", each.machine}, {"why", each.why}};
+  };
   std::vector<Plan> alternatives = planning.strategies;
   if (planning.all_gpus) alternatives.push_back(*planning.all_gpus);
   return Node::Map{
@@ -137,6 +140,7 @@ Node planning_node(const Planning& planning) {
       {"plans", list_of(planning.plans, plan_node)},
       {"alternatives", list_of(alternatives, summary_node)},
       {"frontier", list_of(planning.frontier, summary_node)},
+      {"ruled_out", list_of(planning.ruled_out, ruled_out_node)},
       {"break_even", list_of(planning.break_evens, break_even_node)},
       {"baseline", planning.baseline ? baseline_node(planning) : Node()},
       {"nearest", planning.nearest ? nearest_node(*planning.nearest) : Node()},

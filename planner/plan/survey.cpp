@@ -169,7 +169,7 @@ std::vector<Plan> Survey::other_strategies(const Plan& plan) {
   return others;
 }
 
-std::optional<Plan> Survey::leanest() {
+std::optional<Plan> Survey::leanest(const MachineOffer* only) {
   std::optional<Plan> least;
   std::optional<InputError> refusal;
   const auto excess = [&](const Plan& plan) {
@@ -178,6 +178,7 @@ std::optional<Plan> Survey::leanest() {
                     result.memory.host / host_memory_limit(result.scenario.cluster));
   };
   for (Site& site : sites_) {
+    if (only && site.machine != only) continue;
     for (const bool offloads : {false, true}) {
       const auto settings = site.tuner->leanest(
           [&](const Settings& each) { return each.layout.offloads() == offloads; });

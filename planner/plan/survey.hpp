@@ -34,7 +34,7 @@ class Survey {
   [[nodiscard]] std::vector<Plan> other_strategies(const Plan& plan);
 
   /// What comes nearest to having room. Throws the InputError of a job that cannot run at all.
-  [[nodiscard]] std::optional<Plan> leanest();
+  [[nodiscard]] std::optional<Plan> leanest(const MachineOffer* only = nullptr);
 
   [[nodiscard]] std::size_t searched() const;
   [[nodiscard]] std::size_t simulated() const;

@@ -90,6 +90,23 @@ std::string shortage_text(const Plan& plan) {
                                      : "more than such a host usually has (state cluster.ram)");
 }
 
+std::string ruled_out_text(const RuledOut& out, const Planning& planning) {
+  if (!out.why.empty()) return fmt::format("{} cannot run the job: {}", out.machine, out.why);
+  if (!out.closest)
+    return fmt::format("{} cannot make a global batch of {}.", out.machine,
+                       batch_text(planning.global_batch));
+  const Plan& plan = *out.closest;
+  if (!plan.has_room)
+    return fmt::format("{} has no room: at its leanest the job {}.", out.machine,
+                       shortage_text(plan));
+  const std::optional<Seconds>& deadline = planning.question.deadline;
+  return fmt::format("{} {}: at its fastest, under {} on {}, it takes {}.", out.machine,
+                     deadline && plan.time > *deadline
+                         ? "misses the deadline of " + text_of(*deadline)
+                         : "is over the budget",
+                     strategy_text(plan), counted(plan.gpus(), "GPU"), outcome_text(plan));
+}
+
 void add_obstacle(Planning& planning) {
   Nearest& nearest = *planning.nearest;
   nearest.why = obstacle_text(planning);

@@ -121,7 +121,7 @@ void add_edits(Page& page, const Planning& planning) {
   }
   if (!planning.edits.command.empty()) rows.push_back({"start it with", planning.edits.command});
   for (const auto& [key, value] : planning.edits.unwritten)
-    rows.push_back({"by hand", fmt::format("{}={}", key, value)});
+    rows.push_back({"not written", fmt::format("{}={}", key, value)});
   page.heading("What to change");
   page.table(rows);
 }
@@ -182,6 +182,11 @@ void add_frontier(Page& page, const Planning& planning) {
   add_plans(page, "Other plans", others, best);
 }
 
+void add_ruled_out(Page& page, const Planning& planning) {
+  if (!planning.ruled_out.empty()) page.heading("Machines without a plan");
+  for (const RuledOut& out : planning.ruled_out) page.bullets({out.why});
+}
+
 void add_break_evens(Page& page, const Planning& planning) {
   std::vector<std::string> sentences;
   for (const auto& [bought, rented, month] : planning.break_evens) {
@@ -236,6 +241,7 @@ std::string planning_text(const Planning& planning, Colour colour) {
   std::vector<std::string> notes = planning.notes;
   if (planning.nearest) {
     add_remedies(page, *planning.nearest);
+    add_ruled_out(page, planning);
     add_notes_and_assumptions(page, notes, {});
     return page.text();
   }
@@ -244,6 +250,7 @@ std::string planning_text(const Planning& planning, Colour colour) {
   if (best.estimate.anchoring) add_warning(page, *best.estimate.anchoring);
   add_best(page, planning);
   if (planning.baseline && !planning.changes.empty()) add_edits(page, planning);
+  add_ruled_out(page, planning);
   add_break_evens(page, planning);
   add_strategies(page, planning);
   add_frontier(page, planning);

@@ -253,6 +253,7 @@ void add_reasons(Planning& planning) {
         "--global-batch.",
         count_text(planning.global_batch.high)));
   }
+  for (RuledOut& out : planning.ruled_out) out.why = ruled_out_text(out, planning);
   if (planning.nearest) return add_obstacle(planning);
 
   const Plan& best = planning.plans.front();

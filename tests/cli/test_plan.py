@@ -145,6 +145,15 @@ def test_buying_wins_once_the_saved_rent_has_paid_for_it(stepsim):
     assert answer["break_even"] == [{"buy": "box", "rent": "cloud", "month": month}]
 
 
+def test_a_machine_without_a_plan_is_told_why(stepsim):
+    job = {"stdin": json.dumps(MACHINES)}
+    plans = stepsim.json("plan", "-", "--goal", "time", **job)["plans"]
+    deadline = ["--deadline", f"{plans[0]['time_s'] + 1}s"]
+    (out,) = stepsim.json("plan", "-", *deadline, **job)["ruled_out"]
+    assert out["machine"] == "box" and "misses the deadline" in out["why"]
+    assert "box has no room" in stepsim.text("plan", "-", "--micro-batch", 32, **job)
+
+
 def test_offload_needs_ram_that_the_host_has(stepsim):
     job = [*LLAMA, "--gpu", "4090", "--global-batch", 4]
     roomy = stepsim.json("plan", *job)
