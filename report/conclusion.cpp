@@ -99,7 +99,7 @@ std::string of_gap(const Diagnosis& diagnosis) {
 std::string of_preprocessing(const Diagnosis& diagnosis) {
   const double slow = diagnosis.preprocessing.front().value;
   const double fast = diagnosis.preprocessing.back().value;
-  const std::string text =
+  std::string text =
       "This is start-up, not step time: the CPU preprocesses the dataset before the first step.";
   if (diagnosis.conclusion != Conclusion::unexplained) return text;
   if (fast == slow)

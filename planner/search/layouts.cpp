@@ -66,7 +66,11 @@ bool suits(const Layout& layout, const Scenario& scenario) {
   // device_map is how a frozen model is spread over a few cards; FSDP beats it for a trained one.
   if (layout.strategy == layer_split)
     return *cluster.nodes == 1 && cluster.gpus() > 1 && trains_adapters(scenario.training);
-  return cluster.gpus() > 1 || layout.offloads();
+  // DeepSpeed spares the Trainer's adapters their casts to fp32, on one GPU as on many. Left out
+  // here, that gain would pass for the second GPU's.
+  const bool spares_casts = layout.strategy == zero1 && trains_adapters(scenario.training) &&
+                            scenario.training.framework == Framework::hf_trainer;
+  return cluster.gpus() > 1 || layout.offloads() || spares_casts;
 }
 
 /// The strategy without offload, and with each kind that it has.

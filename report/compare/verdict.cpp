@@ -94,7 +94,8 @@ std::string methods_verdict_text(const Comparisons& all) {
     const Option& best = best_of(comparison);
     auto [word, extent] = outcome_of(best, comparison.baseline.result);
     if (comparison.options.size() > 1 && best.result.fits()) extent += " with " + best.changes;
-    if (groups.empty() || groups.back().first != word) groups.push_back({std::move(word), {}});
+    if (groups.empty() || groups.back().first != word)
+      groups.emplace_back().first = std::move(word);
     groups.back().second.push_back(fmt::format("{} ({})", method_text(*comparison.method), extent));
   }
   std::vector<std::string> clauses;
