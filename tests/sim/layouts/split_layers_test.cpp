@@ -1,4 +1,5 @@
 #include <doctest/doctest.h>
+#include <fmt/format.h>
 
 #include "core/error.hpp"
 #include "tests/support/scenarios.hpp"
@@ -74,7 +75,7 @@ TEST_CASE("splitting a model leaves its size, and gives each GPU a part of the w
   for (const std::string model :
        {"llama-2-7b", "gpt2-medium", "bert-large", "t5-small", "mixtral-8x7b", "qwen3-0.6b"}) {
     INFO(model);
-    const std::string job = node + "training.seq_len=512 model=" + model;
+    const std::string job = fmt::format("{}training.seq_len=512 model={}", node, model);
     const Result whole = simulate(job);
     const Result part = simulate(job + " training.tensor_parallel=4");
     CHECK(part.model.parameters == whole.model.parameters);
@@ -104,7 +105,8 @@ TEST_CASE("context parallelism passes keys and values round, or trades heads for
 
   const Result whole = simulate(node + "training.seq_len=32768");
   for (const std::string method : {"ring", "ulysses"}) {
-    const Result part = simulate(job + " training.grad_accum=8 training.context_method=" + method);
+    const Result part =
+        simulate(fmt::format("{} training.grad_accum=8 training.context_method={}", job, method));
     CHECK(part.global_batch == whole.global_batch);
     CHECK(part.gpu_busy / whole.gpu_busy == doctest::Approx(1.1).epsilon(0.06));
   }
