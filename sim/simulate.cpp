@@ -56,13 +56,14 @@ auto run_step(const Job& job, const Parameters& parameters, Folding folding, int
 }
 
 /// Once a pipeline is full, each round of as many micro-batches as stages adds the same. So a long
-/// one is laid out only up to its third round, and what is left over of a round.
+/// one is laid out only for a few rounds, and what is left over of one.
 int micro_batches_laid_out(const Job& job, Folding folding) {
   const int all = *job.training().grad_accum;
   const int stages = job.layout.stages;
-  return stages == 1 || folding == Folding::unfolded || all < 5 * stages
-             ? all
-             : 3 * stages + all % stages;
+  // Nothing holds GPipe's hosts back, so their lead takes longer to settle.
+  const int rounds = job.training().pipeline_schedule == PipelineSchedule::gpipe ? 12 : 3;
+  const bool is_long = stages > 1 && all >= (2 * rounds - 1) * stages;
+  return is_long && folding != Folding::unfolded ? rounds * stages + all % stages : all;
 }
 
 Result result_of(const Job& job, const Parameters& parameters, Folding folding) {

@@ -28,7 +28,7 @@ std::string random_layout(std::mt19937& random) {
   job += fmt::format(
       "training.pipeline_parallel={} training.tensor_parallel={} training.context_parallel={} ",
       stages, tensor, context);
-  job += fmt::format("training.grad_accum={} training.{} ", stages * pick({1, 2, 7, 12}),
+  job += fmt::format("training.grad_accum={} training.{} ", stages * pick({1, 2, 7, 24}),
                      pick({"virtual_stages=1", "virtual_stages=2", "pipeline_schedule=gpipe",
                            "first_stage_layers=1"}));
   job += fmt::format("training.framework={} training.strategy={} ",
