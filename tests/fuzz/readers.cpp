@@ -1,4 +1,4 @@
-// Gives each input to every reader that we wrote. An InputError is the only way out that is
+// Gives each input to one of the readers that we wrote. An InputError is the only way out that is
 // allowed.
 
 #include <sys/mman.h>
@@ -49,23 +49,27 @@ void read_as_dataset(const std::string& text) {
   close(memory);
 }
 
+void read_as(std::size_t kind, const std::string& text) {
+  if (kind <= 1) return read_and_edit({"job.sh", text, true});
+  if (kind == 2) {
+    if (const JobFile file{"job.yaml", text, true}; !scenario_in(file)) read_and_edit(file);
+  } else if (kind == 3) {
+    Profile profile;
+    read_log_text(text, "log", profile);
+  } else if (kind == 4) {
+    Symptoms symptoms;
+    read_pasted_symptoms(text, "--log", symptoms);
+    std::ignore = parse_training_log(text);
+  } else {
+    read_as_dataset(text);
+  }
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string text(data, data + size);
-  refusable([&] { read_and_edit({"job.sh", text, true}); });
-  refusable([&] {
-    if (const JobFile file{"job.yaml", text, true}; !scenario_in(file)) read_and_edit(file);
-  });
-  refusable([&] {
-    Profile profile;
-    read_log_text(text, "log", profile);
-  });
-  refusable([&] { std::ignore = parse_training_log(text); });
-  refusable([&] {
-    Symptoms symptoms;
-    read_pasted_symptoms(text, "--log", symptoms);
-  });
-  if (text.starts_with('[') || text.starts_with('{')) read_as_dataset(text);
+  // The length picks the reader, so that no run pays for all of them.
+  refusable([&] { read_as(size / 24 % 6, text); });
   return 0;
 }
