@@ -71,7 +71,7 @@ TEST_CASE("the vectorised Adam is Adam, also past the last whole vector") {
   }
 }
 
-TEST_CASE("what must arrive, by hand for the second of three ranks") {
+TEST_CASE("what must arrive, worked out for the second of three ranks") {
   using probes::Exchange;
   // Ranks 0, 1 and 2 send 1 32 63, 18 49 80 and 35 66 97.
   const auto arrives = [](Exchange exchange) {
