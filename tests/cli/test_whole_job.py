@@ -1,4 +1,4 @@
-"""The job around the step. Each figure is worked out by arithmetic, or by drawing batches at random."""
+"""The job around the step. Each figure comes from arithmetic, or from batches drawn at random."""
 
 import math
 import random
