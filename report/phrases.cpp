@@ -17,6 +17,10 @@ std::string percent_text(double share) {
   return fmt::format("{:.0f}%", 100 * share);
 }
 
+std::string money_text(double amount) {
+  return amount >= 0.1 && amount < 100 ? fmt::format("{:.2f}", amount) : number_text(amount);
+}
+
 std::string counted(double count, std::string_view noun) {
   return fmt::format("{} {}{}", count_text(count), noun, count == 1 ? "" : "s");
 }

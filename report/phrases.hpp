@@ -14,6 +14,9 @@ namespace stepsim::report {
 /// "42%". A part of the whole never rounds to 0% or 100%.
 [[nodiscard]] std::string percent_text(double share);
 
+/// "0.40", "29.22", "1,200": in no currency.
+[[nodiscard]] std::string money_text(double amount);
+
 /// "1 sample", "1,024 samples".
 [[nodiscard]] std::string counted(double count, std::string_view noun);
 

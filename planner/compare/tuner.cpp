@@ -7,6 +7,7 @@
 #include "core/error.hpp"
 #include "core/keys.hpp"
 #include "planner/search.hpp"
+#include "planner/search/space.hpp"
 #include "sim/simulate.hpp"
 
 namespace stepsim::planner {
@@ -61,8 +62,7 @@ int gpus_of(const Scenario& scenario, const Parameters& parameters) {
 
 double replicas(const Training& training, int gpus) {
   if (training.strategy == Strategy::layer_split) return 1;
-  return static_cast<double>(gpus) / training.tensor_parallel.value_or(1) /
-         training.pipeline_parallel.value_or(1) / training.context_parallel.value_or(1);
+  return gpus / gpus_per_rank(training);
 }
 
 Range<double> batches_near(double wanted, const Training& open, int gpus) {

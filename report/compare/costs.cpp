@@ -15,10 +15,6 @@ namespace {
 constexpr double some_samples = 100'000;  ///< What stands for a run of unknown length.
 constexpr double life_hours = 87'660;     ///< Ten years.
 
-std::string money_text(double amount) {
-  return amount >= 0.1 && amount < 100 ? fmt::format("{:.2f}", amount) : number_text(amount);
-}
-
 bool has_any(const Prices& prices) {
   return prices.purchase || prices.hourly || prices.per_gpu_hour || prices.per_kwh ||
          prices.per_hour_saved;

@@ -212,10 +212,6 @@ void add_plan_notes(Planning& planning) {
 
 }  // namespace
 
-std::string money_text(double amount) {
-  return amount >= 0.1 && amount < 100 ? fmt::format("{:.2f}", amount) : number_text(amount);
-}
-
 std::string ratio_text(double ratio) {
   return ratio < 2 ? percent_text(ratio - 1) : fmt::format("{:.1f}x", ratio);
 }

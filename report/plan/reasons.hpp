@@ -21,8 +21,6 @@ void add_reasons(Planning& planning);
 /// "3.2 h, costing 41.20", or samples a second where the run's length is not known.
 [[nodiscard]] std::string outcome_text(const Plan& plan);
 
-[[nodiscard]] std::string money_text(double amount);
-
 /// How much faster a ratio above 1 is: "12%", "2.3x".
 [[nodiscard]] std::string ratio_text(double ratio);
 
