@@ -23,6 +23,9 @@ struct Answer {
   std::function<formats::Node()> json;
   std::function<std::string(report::Colour)> text;
   Status status = Status::answered;
+  /// A whole page with pictures, which may throw InputError. Empty for a list of scenarios, and
+  /// where the command has no page.
+  std::function<std::string()> html;
 };
 
 /// Keeps `value` for `json(value)` and `text(value, colour)`.

@@ -7,7 +7,8 @@
 
 namespace stepsim::report {
 
-enum class Colour { off, on };
+/// `html` gives the same text as elements of a web page, with all that was added escaped.
+enum class Colour { off, on, html };
 
 /// Text for a terminal, within 100 columns.
 class Page {
@@ -25,7 +26,7 @@ class Page {
 
   /// Aligned columns, of which the last wraps, or moves below the row if a word of it is too long.
   void table(const std::vector<Row>& rows);
-  void verbatim(std::string_view lines) { text_ += lines; }
+  void verbatim(std::string_view lines);
   void gap() { text_ += '\n'; }
 
   [[nodiscard]] const std::string& text() const { return text_; }
