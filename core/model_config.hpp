@@ -1,11 +1,14 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
 
 namespace stepsim {
+
+struct CapturedModel;
 
 /// A Hugging Face config.json. Nested objects have dotted keys ("vision_config.depth"), and
 /// `id2label` becomes `num_labels`. A null is kept, since it may differ from the default.
@@ -15,6 +18,7 @@ struct ModelConfig {
 
   std::string name;  ///< The catalog name or the path; empty for an inline config.
   std::map<std::string, Value, std::less<>> values;
+  std::shared_ptr<const CapturedModel> captured;  ///< A recorded nn.Module, in place of a config.
 };
 
 }  // namespace stepsim

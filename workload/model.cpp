@@ -32,7 +32,8 @@ constexpr ModelInputs convolutional(int side) {
   return {.modality = Modality::image,
           .image_size = side,
           .has_attention = false,
-          .has_convolutions = true};
+          .has_convolutions = true,
+          .has_checkpointing = false};
 }
 constexpr ModelInputs with_images(int length) {
   return {.modality = Modality::text_and_image, .max_seq_len = length, .image_pixels = 448 * 448};

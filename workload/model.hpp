@@ -21,6 +21,9 @@ struct ModelInputs {
   bool has_attention = true;
   bool has_fused_attention = true;  ///< False where Transformers has only the eager code (BLOOM).
   bool has_convolutions = false;
+  bool has_checkpointing = true;  ///< Transformers' convolutional models have none.
+  /// A captured model: only its batch can vary, and its layers cannot be cut among GPUs.
+  bool recorded = false;
 };
 
 /// Throws InputError for an unknown model type, offering the nearest family.
