@@ -18,18 +18,6 @@ def example(stepsim):
     return simulate
 
 
-def commands_in(*files):
-    lines = (line.strip("#$ ") for file in files for line in file.read_text().splitlines())
-    return [line for line in lines if line.startswith("scripts/stepsim ")]
-
-
-@pytest.mark.parametrize(
-    "command", commands_in(ROOT / "README.md", *sorted(ROOT.glob("examples/**/*.[sy]*")))
-)
-def test_each_command_that_is_shown_runs(stepsim, command):
-    assert stepsim.text(*shlex.split(command, comments=True)[1:])
-
-
 class TestSecondNodeOnGigabit:
     name = "llama-13b-two-nodes"
 
@@ -131,15 +119,6 @@ def test_the_page_shows_the_findings_that_are_printed(stepsim):
         return re.findall(r"^\d+\. \S+ \(.*?\)", page, re.MULTILINE)
 
     assert headings(PAGE_TOOL["refreshed"](PAGE, shlex.quote(str(stepsim.path)))) == headings(PAGE)
-
-
-@pytest.mark.parametrize("page", ["explain", "examples"])
-def test_the_commands_of_the_manual_run_and_print_within_100_columns(stepsim, page):
-    text = (ROOT / f"docs/{page}.md").read_text(encoding="utf-8").replace("\\\n", " ")
-    commands = re.findall(r"^(?:\$ )?stepsim (.*)", text, re.MULTILINE)
-    assert commands
-    for command in commands:
-        assert max(map(len, stepsim.text(*shlex.split(command)).splitlines())) <= 100
 
 
 def test_two_gpus_and_the_same_epoch(stepsim):

@@ -20,7 +20,7 @@ def table(kind: str, data: Json) -> pandas.DataFrame:
     try:
         import pandas
     except ImportError as error:
-        raise ImportError("to_pandas() needs pandas: pip install pandas") from error
+        raise ImportError("to_pandas() needs pandas: pip install 'stepsim[pandas]'") from error
 
     rows_of, blank_row = _TABLES[kind]
     rows = rows_of(data)

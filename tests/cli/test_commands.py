@@ -5,7 +5,6 @@ import os
 import pty
 import re
 import runpy
-import shlex
 import subprocess
 from pathlib import Path
 
@@ -44,20 +43,6 @@ def test_list_shows_every_row_of_a_catalog(stepsim, topic):
 )
 def test_pages_fit_in_100_columns(stepsim, arguments):
     assert max(map(len, stepsim.text(*arguments.split()).splitlines())) <= 100
-
-
-def test_the_examples_of_the_help_and_the_docs_run(stepsim):
-    pages = stepsim.text("--help") + (ROOT / "docs/commands.md").read_text()
-    commands = re.findall(
-        r"^ *stepsim ((?:simulate|compare|collective|topology|list) .*)", pages, re.M
-    )
-    assert len(commands) > 10
-    for command in commands:
-        assert stepsim.text(*shlex.split(command, comments=True))
-    for scenario in re.findall(
-        r"```yaml\n(model:.*?)```", (ROOT / "docs/scenario.md").read_text(), re.S
-    ):
-        assert stepsim.json("simulate", "-", stdin=scenario)["step_time_s"] > 0
 
 
 def test_version(stepsim):

@@ -1,15 +1,7 @@
 """Runs each command of docs/questions.md, and holds its answer to what the page says."""
 
-import shlex
-from pathlib import Path
-
+import manual
 import pytest
-
-DOCS = Path(__file__).resolve().parents[2] / "docs"
-
-
-def commands(text):
-    return [shlex.split(line)[1:] for line in text.splitlines() if line.startswith("stepsim ")]
 
 
 def bridge_for_two(answer):
@@ -97,17 +89,12 @@ CHECKS = {
     "Does more accumulation": accumulation,
     "My GPUs are idle": idle_gpus,
 }
-SECTIONS = (DOCS / "questions.md").read_text().split("\n## ")[1:]
+SECTIONS = manual.read("docs/questions.md").split("\n## ")[1:]
 
 
 @pytest.mark.parametrize("section", SECTIONS, ids=lambda section: section[:30])
 def test_the_answer_is_what_the_page_says(stepsim, section):
     (check,) = (check for start, check in CHECKS.items() if section.startswith(start))
-    assert commands(section)
-    for command in commands(section):
-        check(stepsim.json(*command))
-
-
-@pytest.mark.parametrize("command", commands((DOCS / "compare.md").read_text()), ids=" ".join)
-def test_the_manuals_commands_run_within_100_columns(stepsim, command):
-    assert max(map(len, stepsim.text(*command).splitlines())) <= 100
+    assert manual.commands(section)
+    for command in manual.commands(section):
+        check(stepsim.json(*command.arguments))

@@ -2,11 +2,9 @@
 
 import math
 import random
-import re
-import shlex
 import statistics
-from pathlib import Path
 
+import manual
 import pytest
 from pytest import approx
 
@@ -227,9 +225,8 @@ def test_batch_norms_add_small_waits_on_several_gpus_only(job):
     assert step(f"{nodes} training.broadcast_buffers=true") > step(nodes) + 1e-3
 
 
-def test_the_manuals_commands_run(stepsim):
-    page = (Path(__file__).parents[2] / "docs/whole-job.md").read_text("utf-8")
-    commands = re.findall(r"^stepsim (.*)", page, re.M)
+def test_the_manuals_commands_show_the_whole_job(stepsim):
+    commands = manual.commands(manual.read("docs/whole-job.md"))
     assert len(commands) == 3
     for command in commands:
-        assert "The whole job" in stepsim.text(*shlex.split(command))
+        assert "The whole job" in stepsim.text(*command.arguments)

@@ -28,7 +28,7 @@ def plot(kind: str, data: Json, ax: Axes | None = None) -> Axes:
     try:
         from matplotlib import pyplot
     except ImportError as error:
-        raise ImportError("plot() needs matplotlib: pip install matplotlib") from error
+        raise ImportError("plot() needs matplotlib: pip install 'stepsim[plot]'") from error
 
     figure, axes = pyplot.subplots(figsize=(9, 4), layout="constrained")
     figure.set_figheight(_DRAWINGS[kind](axes, data))
