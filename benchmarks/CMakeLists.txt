@@ -1,6 +1,6 @@
 find_package(benchmark REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+stepsim_sources(sources)
 add_executable(stepsim_benchmarks ${sources})
 target_link_libraries(stepsim_benchmarks PRIVATE benchmark::benchmark_main stepsim_planner stepsim_formats)
 stepsim_simgrid_if_found(stepsim_benchmarks)

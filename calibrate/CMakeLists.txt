@@ -1,4 +1,4 @@
-stepsim_folder(calibrate USES estimate LIBRARIES ${CMAKE_DL_LIBS})
+stepsim_folder(calibrate USES estimate LIBRARIES ${CMAKE_DL_LIBS} ALONE host/adam.cpp)
 
 # Left to itself, the compiler keeps Adam scalar so that a square root can set errno.
 set_source_files_properties(host/adam.cpp PROPERTIES

@@ -1,7 +1,8 @@
 find_package(CLI11 REQUIRED)
 find_package(TBB REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp *.hpp)
+stepsim_sources(sources ALONE command_line.cpp fit/main.cpp)
+list(REMOVE_ITEM sources fit/main.cpp)
 add_executable(stepsim ${sources})
 target_link_libraries(stepsim PRIVATE stepsim_commands fmt::fmt CLI11::CLI11 TBB::tbb)
 set_target_properties(stepsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -15,12 +15,6 @@
 namespace stepsim::formats {
 namespace {
 
-Field member(const Node& parent, std::string_view name) {
-  const Node* const found = parent.find(name);
-  if (!found) Field{parent, name}.refuse("is missing", "start from a copy of data/constants/");
-  return {*found, name};
-}
-
 Belief read_belief(const Node& row) {
   const auto text = [&](std::string_view name) {
     const Node* const found = row.find(name);

@@ -14,12 +14,6 @@ namespace {
   throw std::logic_error("data/doubts.json: " + problem);
 }
 
-Field member(const Node& row, std::string_view name) {
-  const Node* const found = row.find(name);
-  if (!found) fail(quote(name) + " is missing");
-  return {*found, name};
-}
-
 Range<double> pair_of(const Field& field, double scale) {
   if (field.items().size() != 2) fail(quote(field.key) + " holds two numbers");
   return {scale * field.with(field.items()[0]).number(),

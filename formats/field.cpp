@@ -16,6 +16,12 @@ void Field::refuse(std::string problem, std::string fix) const {
   throw InputError(std::string(key), std::move(problem), std::move(fix), node.place.text());
 }
 
+Field member(const Node& parent, std::string_view name) {
+  const Node* const found = parent.find(name);
+  if (!found) Field{parent, name}.refuse("is missing", "add it");
+  return {*found, name};
+}
+
 std::span<const Node> Field::items() const {
   if (!node.list()) return {&node, 1};
   if (node.list()->empty()) refuse("the list is empty", "fill it, or leave the key out");

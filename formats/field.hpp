@@ -53,4 +53,7 @@ struct Field {
                                      std::span<const std::string_view> candidates,
                                      std::string otherwise);
 
+/// The value under `name`, which must be there.
+[[nodiscard]] Field member(const Node& parent, std::string_view name);
+
 }  // namespace stepsim::formats

@@ -46,9 +46,9 @@ std::string with_special_numbers_quoted(std::string_view text) {
 }
 
 /// nlohmann's SAX interface, with the line of each event.
-class Events {
+class JsonEvents {
  public:
-  Events(std::string text, const Place& start, Repeats repeats)
+  JsonEvents(std::string text, const Place& start, Repeats repeats)
       : stream_(std::move(text)), tree_(start, repeats) {}
 
   Node parse() {
@@ -139,7 +139,7 @@ Json to_json(const Node& node) {
 }  // namespace
 
 Node parse_json(std::string_view text, const Place& start, Repeats repeats) {
-  return Events(with_special_numbers_quoted(text), start, repeats).parse();
+  return JsonEvents(with_special_numbers_quoted(text), start, repeats).parse();
 }
 
 std::string json_text(const Node& node, Layout layout) {

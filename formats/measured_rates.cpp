@@ -12,7 +12,7 @@ namespace {
 
 constexpr const char* make_anew = "make the profile anew with `stepsim calibrate`";
 
-Node curve_node(const CollectiveCurve& curve) {
+Node measured_curve_node(const CollectiveCurve& curve) {
   Node::List sizes;
   Node::List times;
   for (const auto& [bytes, time] : curve.points) {
@@ -99,7 +99,7 @@ Node measured_node(const MeasuredRates& measured) {
   Node::List setups;
   for (const MeasuredSetup& setup : measured.setups) {
     Node::List curves(setup.curves.size());
-    std::ranges::transform(setup.curves, curves.begin(), curve_node);
+    std::ranges::transform(setup.curves, curves.begin(), measured_curve_node);
     setups.emplace_back(Node::Map{{"on", cluster_node(setup.on)},
                                   {"rates", rates_node(setup.rates)},
                                   {"curves", std::move(curves)}});

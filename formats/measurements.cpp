@@ -10,12 +10,6 @@
 namespace stepsim::formats {
 namespace {
 
-Field member(const Node& parent, std::string_view name) {
-  const Node* const found = parent.find(name);
-  if (!found) Field{parent, name}.refuse("is missing", "see validation/README.md for the format");
-  return {*found, name};
-}
-
 /// `changes` on top of `base`, key by key. A model is replaced whole.
 Node merged(const Node* base, const Node* changes) {
   if (!base || !changes) return changes ? *changes : base ? *base : Node(Node::Map{});

@@ -71,7 +71,7 @@ class Flattener {
   std::size_t bytes_ = 0;
 };
 
-ModelFile from_row(const Catalog::Row& row) { return {row.name, *row.value.find("config"), true}; }
+ModelFile model_in(const Catalog::Row& row) { return {row.name, *row.value.find("config"), true}; }
 
 ModelFile from_file(const Field& field, const std::string& path) {
   const Node config = read_file(path == "-" ? "./-" : path);
@@ -97,11 +97,11 @@ const Catalog::Row* row_of_this_name(const std::string& typed) {
 }
 
 std::optional<ModelFile> published(const Field& field, const std::string& name) {
-  if (const Catalog::Row* row = row_of_this_name(name)) return from_row(*row);
+  if (const Catalog::Row* row = row_of_this_name(name)) return model_in(*row);
   if (const auto path = cached_config(name)) return from_file(field, *path);
   if (is_hub_name(name) && is_there(fetched_config(name)))
     return from_file(field, fetched_config(name));
-  if (const Catalog::Row* row = model_catalog().find(name)) return from_row(*row);
+  if (const Catalog::Row* row = model_catalog().find(name)) return model_in(*row);
   return std::nullopt;
 }
 
@@ -127,7 +127,7 @@ std::optional<ModelFile> original_of(std::string name) {
        std::ranges::count(marks, lower_case(name.substr(last + 1))) > 0;
        last = name.find_last_of("-_")) {
     name.resize(last);
-    if (const Catalog::Row* row = model_catalog().find(name)) return from_row(*row);
+    if (const Catalog::Row* row = model_catalog().find(name)) return model_in(*row);
   }
   return std::nullopt;
 }
@@ -189,7 +189,7 @@ ModelConfig read_model(const ModelFile& file, const Node::Map& edits) {
 
 Node model_node(const ModelConfig& config) {
   const Catalog::Row* row = config.name.empty() ? nullptr : model_catalog().find(config.name);
-  if (row && read_model(from_row(*row)).values == config.values) return row->name;
+  if (row && read_model(model_in(*row)).values == config.values) return row->name;
 
   const auto node_of = []<class T>(const T& value) -> Node {
     if constexpr (std::is_same_v<T, std::monostate>) {

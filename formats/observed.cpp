@@ -11,8 +11,6 @@
 namespace stepsim::formats {
 namespace {
 
-using Reading = ObservedRun::Reading;
-
 constexpr const char* forms =
     "write it as in 1.9s, 1.8it/s, 3.5h/epoch, 12h/run, 13GiB or 'nodes=2 12h/run';\n  "
     "or give a line of the progress bar, or the path of a log";
@@ -47,7 +45,7 @@ std::optional<double> rate_of(const Field& field, const std::string& text, std::
 }
 
 /// `figure` holds unless the text says what the time is of.
-Reading read_time(const Field& field, Figure figure) {
+ObservedRun::Reading read_time(const Field& field, Figure figure) {
   std::string text = plain_text(field.node);
   for (const std::string_view unit : {"it/s", "steps/s", "step/s"}) {
     if (const auto rate = rate_of(field, text, unit)) return {Figure::step_time, 1 / *rate};
@@ -68,9 +66,9 @@ Reading read_time(const Field& field, Figure figure) {
 void add(const Field& field, Figure figure, ObservedRun& run) {
   Bytes size;
   if (is_memory(figure)) read({field.node, field.key, sizes}, size);
-  const Reading reading =
-      is_memory(figure) ? Reading{figure, size.value()} : read_time(field, figure);
-  if (std::ranges::count(run.readings, reading.figure, &Reading::figure) > 0) {
+  const ObservedRun::Reading reading =
+      is_memory(figure) ? ObservedRun::Reading{figure, size.value()} : read_time(field, figure);
+  if (std::ranges::count(run.readings, reading.figure, &ObservedRun::Reading::figure) > 0) {
     field.refuse("one run has two figures for " + std::string(name_of(reading.figure)),
                  "give each run apart, and each time in one unit, as in 90min");
   }

@@ -22,22 +22,22 @@ constexpr double most_even_steps = 8;
 constexpr std::array sold_gigabits{0.01, 0.1,  1.0,  2.5,  5.0,  10.0,
                                    25.0, 50.0, 100., 200., 400., 800.};
 
-struct Reading {
+struct Scaled {
   Scale scale = Scale::choice;
   double value = 0;
 };
 
-Reading reading_of(const auto&) { return {}; }
-Reading reading_of(int count) { return {Scale::count, static_cast<double>(count)}; }
-Reading reading_of(double number) { return {Scale::number, number}; }
-Reading reading_of(Seconds time) { return {Scale::time, time.value()}; }
-Reading reading_of(Bytes size) { return {Scale::size, size.value()}; }
-Reading reading_of(BytesPerSecond rate) { return {Scale::byte_rate, rate.value()}; }
-Reading reading_of(Watts power) { return {Scale::power, power.value()}; }
+Scaled scaled(const auto&) { return {}; }
+Scaled scaled(int count) { return {Scale::count, static_cast<double>(count)}; }
+Scaled scaled(double number) { return {Scale::number, number}; }
+Scaled scaled(Seconds time) { return {Scale::time, time.value()}; }
+Scaled scaled(Bytes size) { return {Scale::size, size.value()}; }
+Scaled scaled(BytesPerSecond rate) { return {Scale::byte_rate, rate.value()}; }
+Scaled scaled(Watts power) { return {Scale::power, power.value()}; }
 
 /// States `name` in `scenario` as the key's own reader does, and tells what it read.
-Reading read_into(Scenario& scenario, const std::string& name, const std::string& text,
-                  const std::string& origin) {
+Scaled read_into(Scenario& scenario, const std::string& name, const std::string& text,
+                 const std::string& origin) {
   const Node value = parse_change(fmt::format("{}={}", name, text), origin).value;
   const std::vector<Key> keys = keys_of(scenario);
   const auto key = std::ranges::find(keys, name, &Key::name);
@@ -48,7 +48,7 @@ Reading read_into(Scenario& scenario, const std::string& name, const std::string
     const bool whole = name.starts_with("model.") && std::floor(*value.number()) == *value.number();
     return {whole ? Scale::count : Scale::number, *value.number()};
   }
-  Reading reading = std::visit([](const auto* held) { return reading_of(**held); }, key->setting);
+  Scaled reading = std::visit([](const auto* held) { return scaled(**held); }, key->setting);
   if (reading.scale == Scale::byte_rate && name.starts_with("cluster.network."))
     reading.scale = Scale::bit_rate;
   return reading;
@@ -78,7 +78,7 @@ void share_unit(std::vector<std::string>& items, const std::string& name) {
   const std::vector<Key> keys = keys_of(scenario);
   const auto key = std::ranges::find(keys, name, &Key::name);
   if (key == keys.end()) return;
-  const auto scale_of = []<class T>(const Setting<T>*) { return reading_of(T{}).scale; };
+  const auto scale_of = []<class T>(const Setting<T>*) { return scaled(T{}).scale; };
   const std::size_t unit = items.back().find_first_not_of("0123456789._ ");
   if (std::visit(scale_of, key->setting) < Scale::time || unit == std::string::npos) return;
   for (std::string& item : items) {
@@ -150,8 +150,8 @@ void read_range(Sweep& sweep, std::vector<std::string> ends, const std::string& 
   share_unit(ends, sweep.key);
   Scenario first;
   Scenario last;
-  const Reading from = read_into(first, sweep.key, ends.front(), origin);
-  const Reading to = read_into(last, sweep.key, ends.back(), origin);
+  const Scaled from = read_into(first, sweep.key, ends.front(), origin);
+  const Scaled to = read_into(last, sweep.key, ends.back(), origin);
   if (first.cluster.pcie.stated() && last.cluster.pcie.stated()) {
     sweep.points = slots_between(first.cluster.pcie->front(), last.cluster.pcie->front());
     return;
@@ -172,7 +172,7 @@ void read_list(Sweep& sweep, std::string_view list, const std::string& origin) {
   share_unit(sweep.points, sweep.key);
   for (const std::string& point : sweep.points) {
     Scenario scenario;
-    const Reading reading = read_into(scenario, sweep.key, point, origin);
+    const Scaled reading = read_into(scenario, sweep.key, point, origin);
     if (reading.scale != Scale::choice) sweep.values.push_back(reading.value);
     sweep.scale = std::max(sweep.scale, reading.scale);
   }

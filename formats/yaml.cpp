@@ -24,9 +24,9 @@ Node typed(const std::string& plain) {
   return plain;
 }
 
-class Events final : public YAML::EventHandler {
+class YamlEvents final : public YAML::EventHandler {
  public:
-  Events(const Place& start, Repeats repeats) : tree_(start, repeats) {}
+  YamlEvents(const Place& start, Repeats repeats) : tree_(start, repeats) {}
 
   [[nodiscard]] const TreeBuilder& tree() const { return tree_; }
 
@@ -111,13 +111,13 @@ std::string likely_fix(std::string_view text) {
 Node parse_yaml(const std::string& written, const Place& start, Repeats repeats) {
   std::string text = written;
   if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
-  Events first(start, repeats);
+  YamlEvents first(start, repeats);
   refuse_endless_brackets(text, first.tree());
   try {
     std::istringstream stream(text);
     YAML::Parser parser(stream);
     parser.HandleNextDocument(first);
-    Events second(start, repeats);
+    YamlEvents second(start, repeats);
     if (parser.HandleNextDocument(second) && (!second.tree().root().is_null() || parser)) {
       throw InputError("", "more follows the end of the YAML document",
                        text.find("\u00a0") == text.npos

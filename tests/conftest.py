@@ -3,11 +3,18 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
+PROGRAM = Path(os.environ.get("STEPSIM", ROOT / "build/stepsim")).resolve()
+
+# The package that was built beside it, for the tests and for the processes that they start.
+PACKAGE = str(PROGRAM.parent / "python")
+sys.path.insert(0, PACKAGE)
+os.environ["PYTHONPATH"] = PACKAGE
 
 
 class Program:
@@ -36,4 +43,4 @@ class Program:
 
 @pytest.fixture(scope="session")
 def stepsim():
-    return Program(Path(os.environ.get("STEPSIM", ROOT / "build/stepsim")).resolve())
+    return Program(PROGRAM)

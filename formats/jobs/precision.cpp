@@ -5,7 +5,7 @@
 namespace stepsim::formats::jobs {
 namespace {
 
-constexpr std::string_view key = "training.precision";
+constexpr std::string_view precision_key = "training.precision";
 
 /// "bf16", "fp16" or "fp32", from any of their spellings; or empty.
 std::string type_named(const std::string& word) {
@@ -25,19 +25,20 @@ Type mixed_type(Job& job) {
                                    {"bfloat16.enabled", "bf16"},
                                    {"fp16.enabled", "fp16"}}) {
     const Entry* const enabled = job.deepspeed.find(name);
-    if (enabled && enabled->word() != "auto" && job.is_on(key, enabled) == true)
+    if (enabled && enabled->word() != "auto" && job.is_on(precision_key, enabled) == true)
       return {type, enabled};
   }
   const Entry* const bf16 = job.settings.find({"bf16", "bfloat16", "use_bf16"});
   const Entry* const fp16 = job.settings.find({"fp16", "float16", "use_fp16", "amp", "use_amp"});
   const bool bf16_by_default = bf16 && (bf16->form == Form::fallback || bf16->word() == "auto");
-  const bool has_bf16 = job.is_on(key, bf16) == true;
+  const bool has_bf16 = job.is_on(precision_key, bf16) == true;
   if (has_bf16 && !bf16_by_default) return {"bf16", bf16};
-  if (job.is_on(key, fp16) == true) return {"fp16", fp16};
+  if (job.is_on(precision_key, fp16) == true) return {"fp16", fp16};
   if (const Entry* pure = job.settings.first_on({"pure_bf16"})) return {"bf16", pure};
   for (const Entry* mode : {job.settings.find({"mixed_precision", "precision"}),
                             job.accelerate.find("mixed_precision")}) {
-    if (job.known(key, mode) && holds(mode->word(), "16")) return {type_named(mode->word()), mode};
+    if (job.known(precision_key, mode) && holds(mode->word(), "16"))
+      return {type_named(mode->word()), mode};
   }
   return has_bf16 ? Type{"bf16", bf16} : Type{};
 }
@@ -48,10 +49,10 @@ void read_precision(Job& job, std::string_view weights) {
   const Entry* const fp8 = job.accelerate.word({"mixed_precision"}) == "fp8"
                                ? job.accelerate.find("mixed_precision")
                                : job.settings.first_on({"fp8"});
-  if (fp8) return job.state(key, "fp8", fp8);
+  if (fp8) return job.state(precision_key, "fp8", fp8);
 
   const Entry* const dtype =
-      job.known(key, job.settings.find({"torch_dtype", "dtype", "model_dtype"}));
+      job.known(precision_key, job.settings.find({"torch_dtype", "dtype", "model_dtype"}));
   const std::string loaded =
       dtype ? (dtype->word() == "auto" ? "bf16" : type_named(dtype->word())) : std::string(weights);
   const std::string strategy = job.text("training.strategy");
@@ -68,8 +69,8 @@ void read_precision(Job& job, std::string_view weights) {
 
   if (mixed.name.empty()) {
     if (dtype && holds(loaded, "16"))
-      return job.state(key, has_adapters ? loaded : "pure-" + loaded, dtype);
-    if (tf32) return job.state(key, "tf32", tf32);
+      return job.state(precision_key, has_adapters ? loaded : "pure-" + loaded, dtype);
+    if (tf32) return job.state(precision_key, "tf32", tf32);
     const bool is_left_open = job.deepspeed.word({"train_micro_batch_size_per_gpu"}) == "auto" ||
                               job.deepspeed.word({"bf16.enabled"}) == "auto" ||
                               job.deepspeed.word({"fp16.enabled"}) == "auto" ||
@@ -77,21 +78,21 @@ void read_precision(Job& job, std::string_view weights) {
     const bool is_known = job.front_end == &own_script
                               ? !job.deepspeed.config.empty() && !is_left_open
                               : !has_adapters;
-    if (is_known) job.state(key, "fp32");
+    if (is_known) job.state(precision_key, "fp32");
     return;
   }
   if (job.settings.first_on({"pure_bf16"}) && !is_sharded && !has_adapters)
-    return job.state(key, "pure-bf16", mixed.entry);
+    return job.state(precision_key, "pure-bf16", mixed.entry);
   const bool is_frozen_in_half =
       has_adapters && (loaded != "fp32" || job.facts.contains("training.quantization") ||
                        job.front_end == &llama_factory);
-  if (is_sharded || is_frozen_in_half) return job.state(key, mixed.name, mixed.entry);
+  if (is_sharded || is_frozen_in_half) return job.state(precision_key, mixed.name, mixed.entry);
   if (job.settings.entries.empty()) return;  // Only Accelerate's config: the script decides.
 
   // The gradient scaler refuses fp16 weights, so those who use it load or cast them to fp32.
   const bool is_pure =
       holds(loaded, "16") && mixed.name == "bf16" && job.front_end != &llama_factory;
-  job.state(key, is_pure ? "pure-bf16" : mixed.name + "-amp", mixed.entry);
+  job.state(precision_key, is_pure ? "pure-bf16" : mixed.name + "-amp", mixed.entry);
   if (loaded.empty() && mixed.name == "bf16")
     job.note(mixed.entry,
              "the weights are taken to be fp32, under autocast. If the script loads them in bf16, "

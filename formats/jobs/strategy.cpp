@@ -8,7 +8,7 @@
 namespace stepsim::formats::jobs {
 namespace {
 
-constexpr std::string_view key = "training.strategy";
+constexpr std::string_view strategy_key = "training.strategy";
 
 /// FSDP's settings have the same names in all three places, with or without `fsdp_`.
 const Entry* fsdp_setting(const Job& job, const std::string& name) {
@@ -38,21 +38,22 @@ bool read_fsdp(Job& job) {
   if (!asked) asked = job.accelerate.first_on({"use_fsdp"});
   if (!asked && job.front_end == &axolotl) asked = config;
   if (!asked) return false;
-  if (!job.known(key, asked)) return true;
+  if (!job.known(strategy_key, asked)) return true;
   if (config && !config->is_section && job.fsdp.config.empty() && !job.load(job.fsdp, *config))
     job.leave_out(config, "the file was not found, and it may change how FSDP shards and offloads");
 
   const Entry* sharding = fsdp_setting(job, "sharding_strategy");
   if (!sharding) sharding = fsdp_setting(job, "reshard_after_forward");
   if (options && (!sharding || holds(options->word(), "shard"))) sharding = options;
-  job.state(key, sharding_named(sharding ? sharding->word() : ""), sharding ? sharding : asked);
-  if (job.text(key) == "ddp") return true;
+  job.state(strategy_key, sharding_named(sharding ? sharding->word() : ""),
+            sharding ? sharding : asked);
+  if (job.text(strategy_key) == "ddp") return true;
   const auto degree = [&](const std::string& name) {
     return job.accelerate.find(
         {"parallelism_config.parallelism_config_" + name, "parallelism_config_" + name});
   };
-  if (const Entry* copies = degree("dp_replicate_size"); job.number(key, copies) > 1) {
-    job.state(key, "hsdp", copies);
+  if (const Entry* copies = degree("dp_replicate_size"); job.number(strategy_key, copies) > 1) {
+    job.state(strategy_key, "hsdp", copies);
     job.copy_number("training.shard_group", degree("dp_shard_size"));
   }
   if (sharding && (holds(sharding->word(), "zero2") || sharding->word() == "5"))
@@ -81,11 +82,11 @@ void read_one_process(Job& job, const Entry* count) {
   const Entry* const map = job.settings.find("device_map");
   const Entry* const quantized = job.settings.first_on({"load_in_4bit", "load_in_8bit"});
   if (map && is_one_of(map->word(), {"auto", "balanced", "balanced_low_0", "sequential"}))
-    return job.state(key, "layer-split", map);
+    return job.state(strategy_key, "layer-split", map);
   // The Trainer does not replicate a quantized model, and ms-swift spreads any model by itself.
   if (quantized || job.front_end == &swift)
-    return job.state(key, "layer-split", quantized ? quantized : count);
-  job.state(key, "dp", count);
+    return job.state(strategy_key, "layer-split", quantized ? quantized : count);
+  job.state(strategy_key, "dp", count);
   if (job.front_end == &own_script) {
     job.note(nullptr,
              "The job is one Python process with several GPUs, so it is taken to use "
@@ -99,16 +100,17 @@ void read_strategy(Job& job) {
   if (read_deepspeed(job) || read_fsdp(job)) return;
   if (const Entry* unread = job.accelerate.find("unread_config");
       unread && job.accelerate.config.empty())
-    return job.miss(key,
+    return job.miss(strategy_key,
                     fmt::format("Accelerate's config {} was not found; give it after the script",
                                 quote(unread->value)),
                     unread->at, true);
   const auto gpus = job.facts.find("cluster.gpus_per_node");
   const Entry* const count = gpus == job.facts.end() ? nullptr : gpus->second.entry;
   if (job.ranks() == 1 && job.amount("cluster.gpus_per_node") == 1) {
-    job.state(key, "single", count);
+    job.state(strategy_key, "single", count);
   } else if (job.is_distributed) {
-    if (gpus != job.facts.end() || !job.told.launcher.empty()) job.state(key, "ddp", count);
+    if (gpus != job.facts.end() || !job.told.launcher.empty())
+      job.state(strategy_key, "ddp", count);
   } else if (gpus != job.facts.end()) {
     read_one_process(job, count);
   }

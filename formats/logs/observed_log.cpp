@@ -15,8 +15,6 @@
 namespace stepsim::formats {
 namespace {
 
-constexpr std::size_t nowhere = std::string_view::npos;
-
 bool is_there(const std::string& path, const Place& place) {
   std::error_code ignored;
   return !path.empty() && std::filesystem::exists(resolved_path(path, place), ignored);
@@ -36,7 +34,9 @@ std::size_t length_of_changes(std::string_view text) {
   std::size_t length = 0;
   for (const std::string& word : words_of(text)) {
     const std::size_t equals = word.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.-");
-    if (equals == nowhere || word[equals] != '=' || word.find("step=", equals) != nowhere) break;
+    if (equals == std::string_view::npos || word[equals] != '=' ||
+        word.find("step=", equals) != std::string_view::npos)
+      break;
     length = std::min(text.size(), text.find(word, length) + word.size());
   }
   return length;
@@ -60,7 +60,7 @@ std::optional<ObservedLog> take_log(std::string& words, const Place& place) {
     return read_observed_log(rest, place);
   }
   // No time, size or change holds any of these.
-  const auto holds = [&](const char* mark) { return rest.find(mark) != nowhere; };
+  const auto holds = [&](const char* mark) { return rest.find(mark) != std::string_view::npos; };
   if (TrainingLog log = parse_training_log(rest);
       !log.empty() || std::ranges::any_of(std::array{"|", "/s]", "/it]", "{'", "\x1b"}, holds)) {
     words.resize(changes);
@@ -69,8 +69,8 @@ std::optional<ObservedLog> take_log(std::string& words, const Place& place) {
 
   std::vector<std::string> items = words_of(words);
   const auto path = std::ranges::find_if(items, [&](const std::string& word) {
-    return word.find('=') == nowhere &&
-           (looks_like_path(word) || (word.find_first_of("./") != nowhere &&
+    return word.find('=') == std::string_view::npos &&
+           (looks_like_path(word) || (word.find_first_of("./") != std::string_view::npos &&
                                       !is_digit(word.front()) && is_there(word, place)));
   });
   if (path == items.end()) return std::nullopt;

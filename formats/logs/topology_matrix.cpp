@@ -30,30 +30,30 @@ bool is_cell(std::string_view cell) {
   return std::ranges::count(paths, cell) > 0 || nvlinks_of(cell) > 0 || is_p2p_status(cell);
 }
 
-struct Row {
+struct MatrixRow {
   std::string name;
   Words cells;
   Words affinity;  ///< CPUs, then the NUMA node.
 };
 
-std::optional<Row> row_of(std::string_view line) {
+std::optional<MatrixRow> row_of(std::string_view line) {
   const Words words = words_in(line);
   if (words.size() < 2) return {};
   const auto end = std::find_if_not(words.begin() + 1, words.end(), is_cell);
   if (std::find(words.begin() + 1, end, "X") == end) return {};
-  return Row{words.front(), {words.begin() + 1, end}, {end, words.end()}};
+  return MatrixRow{words.front(), {words.begin() + 1, end}, {end, words.end()}};
 }
 
 struct Matrix {
-  Words others;           ///< The columns after the GPUs'.
-  std::vector<Row> rows;  ///< Of the GPUs, each with a cell for every GPU.
+  Words others;                 ///< The columns after the GPUs'.
+  std::vector<MatrixRow> rows;  ///< Of the GPUs, each with a cell for every GPU.
   [[nodiscard]] int gpus() const { return static_cast<int>(rows.size()); }
 };
 
 Node links_node(const Matrix& matrix) {
   Node::Map links;
   for (int a = 0; a < matrix.gpus(); ++a) {
-    const Row& row = matrix.rows[a];
+    const MatrixRow& row = matrix.rows[a];
     for (int b = a + 1; b < matrix.gpus(); ++b) links.emplace_back(pair_name(a, b), row.cells[b]);
     for (std::size_t i = 0; i < matrix.others.size() && matrix.gpus() + i < row.cells.size(); ++i) {
       links.emplace_back(("GPU" + std::to_string(a)).append("-").append(matrix.others[i]),
@@ -69,7 +69,7 @@ void add_p2p(const Matrix& matrix, std::string_view command, Excerpt& excerpt) {
   const std::string_view asked = after(command, "-p2p");
   if (asked.starts_with('n') || asked.starts_with('a')) return;
   std::ptrdiff_t working = 0;
-  for (const Row& row : matrix.rows) working += std::ranges::count(row.cells, "OK");
+  for (const MatrixRow& row : matrix.rows) working += std::ranges::count(row.cells, "OK");
   const bool all = working == std::ssize(matrix.rows) * (matrix.gpus() - 1);
   excerpt.cluster.p2p = all;
   excerpt.facts.emplace_back("p2p", all);
@@ -86,7 +86,7 @@ void add_paths(const Matrix& matrix, Excerpt& excerpt) {
   int apart = 0;  // GPUs that reach all earlier ones only across NUMA nodes.
   bool hidden = false;
   for (int a = 0; a < gpus; ++a) {
-    const Row& row = matrix.rows[a];
+    const MatrixRow& row = matrix.rows[a];
     int on_switch = 1;
     int across = 0;
     for (int b = 0; b < gpus; ++b) {
@@ -117,11 +117,13 @@ void read_topology_matrices(Lines lines, Excerpts& found) {
     Matrix matrix;
     std::size_t end = at;
     for (; end < lines.size() && matrix.gpus() < most_gpus; ++end) {
-      std::optional<Row> row = row_of(lines[end]);
+      std::optional<MatrixRow> row = row_of(lines[end]);
       if (!row || row->name != "GPU" + std::to_string(matrix.gpus())) break;
       matrix.rows.push_back(std::move(*row));
     }
-    const auto is_short = [&](const Row& row) { return row.cells.size() < matrix.rows.size(); };
+    const auto is_short = [&](const MatrixRow& row) {
+      return row.cells.size() < matrix.rows.size();
+    };
     if (matrix.rows.empty() || std::ranges::any_of(matrix.rows, is_short)) continue;
 
     const Words header = at > 0 && has(lines[at - 1], "GPU0") ? words_in(lines[at - 1]) : Words{};

@@ -17,7 +17,9 @@ bool has_option(std::span<const Word> words, char letter) {
 
 void Shell::set(const std::string& name, Text value) {
   Variable& variable = state_.variables[name];
-  variable.items = std::make_shared<const Items>(1, std::move(value));
+  Items items;
+  items.push_back(std::move(value));
+  variable.items = std::make_shared<const Items>(std::move(items));
   variable.exported = variable.exported || state_.exports_all;
 }
 

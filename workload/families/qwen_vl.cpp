@@ -7,7 +7,7 @@
 namespace stepsim::workload {
 namespace {
 
-struct Tower {
+struct QwenTower {
   double width;
   double mlp_width;
   double output_width;
@@ -18,7 +18,7 @@ struct Tower {
   int full_blocks = 0;
 };
 
-Llama read_language_model(const Config& config) {
+Llama read_qwen_language_model(const Config& config) {
   const Config nested = config.nested("text_config");
   const Config& text = nested.empty() ? config : nested;
   Llama model =
@@ -37,7 +37,7 @@ Llama read_language_model(const Config& config) {
   return model;
 }
 
-Tensor block(Tape& tape, const Tower& tower, const Attention& attention, Tensor x) {
+Tensor block(Tape& tape, const QwenTower& tower, const Attention& attention, Tensor x) {
   Tensor y = linear(tape, {"attn.qkv", 3 * tower.width, true, query_key_value},
                     norm(tape, tower.norm, "norm1", x));
   x = add(tape, x,
@@ -49,9 +49,9 @@ Tensor block(Tape& tape, const Tower& tower, const Attention& attention, Tensor 
   return add(tape, x, y);
 }
 
-void trace(Tape& tape, const Config& config, const Config& vision, const Tower& tower) {
+void trace(Tape& tape, const Config& config, const Config& vision, const QwenTower& tower) {
   const Recipe& recipe = tape.recipe();
-  const Llama language = read_language_model(config);
+  const Llama language = read_qwen_language_model(config);
   const int depth = vision.layers("depth", 32);
   const double heads = vision.divisor("num_heads", 16, tower.width, "the tower's width");
   const double patch = vision.size("patch_size", 14);

@@ -3,7 +3,7 @@
 namespace stepsim::workload {
 namespace {
 
-Shape broadcast(const Tensor& a, const Tensor& b) {
+Shape broadcast_shape(const Tensor& a, const Tensor& b) {
   const Shape& larger = a.elements() >= b.elements() ? a : b;
   return larger.as(a.type == b.type ? a.type : DType::fp32);
 }
@@ -49,7 +49,7 @@ Tensor autocast_up(Tape& tape, const Tensor& x) {
 }
 
 Tensor add(Tape& tape, const Tensor& a, const Tensor& b) {
-  return tape.derive(tape.pointwise("add", {a, b}, broadcast(a, b)), {a, b},
+  return tape.derive(tape.pointwise("add", {a, b}, broadcast_shape(a, b)), {a, b},
                      [&](const Tensor& grad) {
                        tape.pass_back(a, grad);
                        tape.pass_back(b, grad);
@@ -57,7 +57,7 @@ Tensor add(Tape& tape, const Tensor& a, const Tensor& b) {
 }
 
 Tensor mul(Tape& tape, const Tensor& a, const Tensor& b) {
-  const Tensor y = tape.pointwise("mul", {a, b}, broadcast(a, b));
+  const Tensor y = tape.pointwise("mul", {a, b}, broadcast_shape(a, b));
   return tape.derive(y, {a, b}, [&](const Tensor& grad) {
     const Tensor of_b = b.requires_grad() ? tape.pointwise("mul", {grad, a}, y) : Tensor{};
     const Tensor of_a = a.requires_grad() ? tape.pointwise("mul", {grad, b}, y) : Tensor{};
@@ -127,7 +127,7 @@ Tensor dropout_add(Tape& tape, const Tensor& x, double probability, const Tensor
   if (probability == 0 || !tape.fusion().pointwise) {
     return add(tape, residual, dropout(tape, x, probability));
   }
-  const Tensor y = tape.pointwise("dropout_add", {x, residual}, broadcast(x, residual));
+  const Tensor y = tape.pointwise("dropout_add", {x, residual}, broadcast_shape(x, residual));
   const Tensor mask = tape.also_writes(x.as(DType::boolean));
   return tape.derive(y, {x, residual}, [&](const Tensor& grad) {
     tape.pass_back(residual, grad);
@@ -160,7 +160,7 @@ std::array<Tensor, 3> split(Tape& tape, const Tensor& x, const std::array<double
 }
 
 Tensor concatenate(Tape& tape, const Tensor& a, const Tensor& b) {
-  return concatenate(tape, a, b, broadcast(a, b).with_width(a.width + b.width));
+  return concatenate(tape, a, b, broadcast_shape(a, b).with_width(a.width + b.width));
 }
 
 Tensor concatenate(Tape& tape, const Tensor& a, const Tensor& b, const Shape& result) {

@@ -5,7 +5,7 @@
 namespace stepsim::formats::jobs {
 namespace {
 
-constexpr auto spellings = std::to_array<Spelling>({
+constexpr auto axolotl_spellings = std::to_array<Spelling>({
     {"model", "*", "base_model=*"},
     {"training.micro_batch", "*", "micro_batch_size=*"},
     {"training.seq_len", "*", "sequence_len=*"},
@@ -41,12 +41,12 @@ constexpr auto spellings = std::to_array<Spelling>({
     {"data.preprocess.cached", "true", "dataset_prepared_path=last_run_prepared"},
 });
 
-bool recognises(const Sheet& settings, std::string_view program) {
+bool is_axolotl(const Sheet& settings, std::string_view program) {
   const Entry* const model = settings.written({"base_model"});
   return holds(program, "axolotl") || (model && model->form == Form::config);
 }
 
-void read(Job& job) {
+void read_axolotl(Job& job) {
   for (const char* trainers :
        {"save_steps", "per_device_eval_batch_size", "preprocessing_num_workers"}) {
     if (!job.settings.written({trainers}))
@@ -65,9 +65,9 @@ const FrontEnd axolotl{.name = "axolotl",
                        .defaults =
                            "sequence_len=512 bf16=auto per_device_train_batch_size=1 "
                            "num_train_epochs=1 save_strategy=epoch",
-                       .recognises = recognises,
-                       .read = read,
-                       .spellings = spellings,
+                       .recognises = is_axolotl,
+                       .read = read_axolotl,
+                       .spellings = axolotl_spellings,
                        .base = &trainer};
 
 }  // namespace stepsim::formats::jobs

@@ -5,7 +5,7 @@
 namespace stepsim::formats::jobs {
 namespace {
 
-constexpr auto spellings = std::to_array<Spelling>({
+constexpr auto llama_factory_spellings = std::to_array<Spelling>({
     {"training.seq_len", "*", "cutoff_len=*"},
     {"training.precision", "pure-bf16", "fp16?=false pure_bf16=true"},
     {"training.precision", "bf16-amp", "fp16?=false pure_bf16?=false bf16=true"},
@@ -31,14 +31,14 @@ constexpr auto spellings = std::to_array<Spelling>({
     {"data.preprocess.cached", "true", "overwrite_cache?=false tokenized_path=tokenized_data"},
 });
 
-bool recognises(const Sheet& settings, std::string_view program) {
+bool is_llama_factory(const Sheet& settings, std::string_view program) {
   return holds(program, "llamafactory") || holds(program, "train_bash") ||
          settings.written({"finetuning_type", "lora_target"}) ||
          (settings.written({"template", "cutoff_len"}) &&
           settings.written({"model_name_or_path"}) && settings.written({"stage", "dataset"}));
 }
 
-void read(Job& job) {
+void read_llama_factory(Job& job) {
   Sheet& settings = job.settings;
   if (settings.word({"stage"}) == "pt") settings.add_defaults("packing=true");
   // It turns checkpointing on by itself, whatever the Trainer's own flag says.
@@ -55,9 +55,9 @@ const FrontEnd llama_factory{
     .defaults =
         "stage=sft finetuning_type=lora lora_rank=8 lora_target=all cutoff_len=2048 "
         "quantization_method=bnb eval_strategy=no",
-    .recognises = recognises,
-    .read = read,
-    .spellings = spellings,
+    .recognises = is_llama_factory,
+    .read = read_llama_factory,
+    .spellings = llama_factory_spellings,
     .base = &trainer};
 
 }  // namespace stepsim::formats::jobs

@@ -9,7 +9,7 @@
 namespace stepsim::formats::jobs {
 namespace {
 
-constexpr auto spellings = std::to_array<Spelling>({
+constexpr auto megatron_spellings = std::to_array<Spelling>({
     {"training.micro_batch", "*", "micro_batch_size=*"},
     {"training.seq_len", "*", "seq_length=*"},
     {"training.strategy", "zero1", "use_distributed_optimizer=true"},
@@ -38,7 +38,7 @@ constexpr auto spellings = std::to_array<Spelling>({
     {"data.workers", "*", "num_workers=*"},
 });
 
-bool recognises(const Sheet& settings, std::string_view) {
+bool is_megatron(const Sheet& settings, std::string_view) {
   return settings.written({"tensor_model_parallel_size", "pipeline_model_parallel_size"}) ||
          (settings.written({"num_layers", "encoder_num_layers"}) &&
           settings.written({"num_attention_heads"}) && settings.written({"micro_batch_size"}));
@@ -58,7 +58,7 @@ double vocabulary(Job& job, double usual) {
 }
 
 /// The Transformers config of the same shape.
-void read_model(Job& job) {
+void read_megatron_model(Job& job) {
   const Sheet& settings = job.settings;
   const auto size = [&](Names names) { return job.number("model", settings.find(names)); };
   const auto layers = size({"num_layers", "encoder_num_layers"});
@@ -167,10 +167,10 @@ void read_parallelism(Job& job) {
   }
 }
 
-void read(Job& job) {
+void read_megatron(Job& job) {
   const Sheet& settings = job.settings;
   job.state("training.framework", "megatron");
-  read_model(job);
+  read_megatron_model(job);
   if (const Entry* named = settings.find("model");
       named && !job.facts.contains("model") && job.known("model", named))
     job.state("model", named->value, named);
@@ -239,8 +239,8 @@ const FrontEnd megatron{.name = "megatron",
                         .defaults =
                             "optimizer=adam num_workers=2 sequence_parallel=false "
                             "overlap_grad_reduce=false eval_interval=1000",
-                        .recognises = recognises,
-                        .read = read,
-                        .spellings = spellings};
+                        .recognises = is_megatron,
+                        .read = read_megatron,
+                        .spellings = megatron_spellings};
 
 }  // namespace stepsim::formats::jobs

@@ -7,7 +7,7 @@
 namespace stepsim::formats::jobs {
 namespace {
 
-constexpr auto spellings = std::to_array<Spelling>({
+constexpr auto swift_spellings = std::to_array<Spelling>({
     {"model", "*", "model=*"},
     {"training.precision", "bf16", "fp16?=false bf16?=true torch_dtype=bfloat16"},
     {"training.precision", "pure-bf16", "fp16?=false bf16?=true torch_dtype=bfloat16"},
@@ -28,13 +28,13 @@ constexpr auto spellings = std::to_array<Spelling>({
     {"data.preprocess.processes", "*", "dataset_num_proc=*"},
 });
 
-bool recognises(const Sheet& settings, std::string_view program) {
+bool is_swift(const Sheet& settings, std::string_view program) {
   return holds(program, "swift") ||
          settings.written({"tuner_type", "sft_type", "rlhf_type", "attn_impl"}) ||
          (settings.written({"model"}) && settings.written({"train_type"}));
 }
 
-void read(Job& job) {
+void read_swift(Job& job) {
   if (const Entry* pixels = job.environment.find("MAX_PIXELS"))
     job.settings.entries.emplace("max_pixels", *pixels);
   read_trainer_settings(job, "bf16");
@@ -73,9 +73,9 @@ const FrontEnd swift{
     .defaults =
         "tuner_type=lora lora_rank=8 target_modules=all-linear gradient_checkpointing=true "
         "per_device_train_batch_size=1 per_device_eval_batch_size=1 dataloader_num_workers=1",
-    .recognises = recognises,
-    .read = read,
-    .spellings = spellings,
+    .recognises = is_swift,
+    .read = read_swift,
+    .spellings = swift_spellings,
     .base = &trainer};
 
 }  // namespace stepsim::formats::jobs

@@ -5,7 +5,7 @@
 namespace stepsim::formats::jobs {
 namespace {
 
-constexpr auto spellings = std::to_array<Spelling>({
+constexpr auto torchtune_spellings = std::to_array<Spelling>({
     {"training.micro_batch", "*", "batch_size=*"},
     {"training.grad_accum", "*", "gradient_accumulation_steps=*"},
     {"training.seq_len", "*", "tokenizer.max_seq_len=*"},
@@ -33,7 +33,7 @@ constexpr auto spellings = std::to_array<Spelling>({
     {"data.packing", "*", "dataset.packed=*"},
 });
 
-bool recognises(const Sheet& settings, std::string_view) {
+bool is_torchtune(const Sheet& settings, std::string_view) {
   return settings.written({"model._component_"}) != nullptr;
 }
 
@@ -46,7 +46,7 @@ void follow_references(Sheet& settings) {
   }
 }
 
-void read_model(Job& job) {
+void read_torchtune_model(Job& job) {
   const Sheet& settings = job.settings;
   const Entry* const builder = job.known("model", settings.find({"model._component_", "model"}));
   if (!builder) return;
@@ -86,7 +86,7 @@ void read_sharding(Job& job) {
   }
 }
 
-void read(Job& job) {
+void read_torchtune(Job& job) {
   follow_references(job.settings);
   const Sheet& settings = job.settings;
   const Entry* const loss = settings.find("loss._component_");
@@ -96,7 +96,7 @@ void read(Job& job) {
     refuse_reinforcement(job, holds(loss_name, "grpo") ? "grpo" : "ppo", loss);
 
   job.state("training.framework", "torchtune");
-  read_model(job);
+  read_torchtune_model(job);
   read_sharding(job);
   if (holds(loss_name, "dpo")) job.state("training.objective", "dpo", loss);
   if (holds(loss_name, "linearcrossentropy") || holds(loss_name, "chunked"))
@@ -137,8 +137,8 @@ const FrontEnd torchtune{
     .command = "tune run",
     .defaults =
         "gradient_accumulation_steps=1 model.lora_rank=8 enable_activation_checkpointing=false",
-    .recognises = recognises,
-    .read = read,
-    .spellings = spellings};
+    .recognises = is_torchtune,
+    .read = read_torchtune,
+    .spellings = torchtune_spellings};
 
 }  // namespace stepsim::formats::jobs

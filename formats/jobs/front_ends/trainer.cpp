@@ -11,7 +11,7 @@
 namespace stepsim::formats::jobs {
 namespace {
 
-void read_model(Job& job) {
+void read_trainer_model(Job& job) {
   const Sheet& settings = job.settings;
   // In ms-swift, `model_name` is what the chatbot calls itself.
   const Entry* const model =
@@ -215,7 +215,7 @@ void read_synchronisation(Job& job) {
 }
 
 // clang-format off
-constexpr auto spellings = std::to_array<Spelling>({
+constexpr auto trainer_spellings = std::to_array<Spelling>({
   {"model", "*", "model_name_or_path=*"},
   {"training.micro_batch", "*", "per_device_train_batch_size=*"},
   {"training.grad_accum", "*", "gradient_accumulation_steps=*"},
@@ -263,7 +263,7 @@ constexpr auto spellings = std::to_array<Spelling>({
 });
 // clang-format on
 
-bool recognises(const Sheet& settings, std::string_view program) {
+bool is_trainer(const Sheet& settings, std::string_view program) {
   const bool has_own_loop = holds(program, "no_trainer") || settings.written({"zero_stage"});
   return !has_own_loop &&
          settings.written({"per_device_train_batch_size", "per_gpu_train_batch_size",
@@ -281,7 +281,7 @@ void read_trainer_settings(Job& job, std::string_view weights) {
               job.settings.find({"accumulate_grad_batches", "trainer.devices"}) ? "lightning"
                                                                                 : "pytorch");
   }
-  read_model(job);
+  read_trainer_model(job);
   read_objective(job);
   read_degrees(job);
   read_batch(job);
@@ -308,12 +308,12 @@ const FrontEnd trainer{
         "num_train_epochs=3 gradient_checkpointing=false optim=adamw_torch_fused "
         "dataloader_num_workers=0 "
         "save_strategy=steps save_steps=500 logging_steps=500 preprocessing_num_workers=1",
-    .recognises = recognises,
+    .recognises = is_trainer,
     .read =
         [](Job& job) {
           job.settings.add_defaults("eval_strategy=no");
           read_trainer_settings(job, "");
         },
-    .spellings = spellings};
+    .spellings = trainer_spellings};
 
 }  // namespace stepsim::formats::jobs

@@ -5,7 +5,7 @@
 namespace stepsim::formats::jobs {
 namespace {
 
-constexpr auto spellings = std::to_array<Spelling>({
+constexpr auto trl_spellings = std::to_array<Spelling>({
     {"training.precision", "fp32", "bf16=false fp16?=false tf32?=false torch_dtype|dtype?=float32"},
     {"training.precision", "tf32", "bf16=false fp16?=false tf32=true torch_dtype|dtype?=float32"},
     {"training.offload.activations", "cpu", "activation_offloading=true"},
@@ -15,12 +15,12 @@ constexpr auto spellings = std::to_array<Spelling>({
     {"data.preprocess.processes", "*", "dataset_num_proc=*"},
 });
 
-bool recognises(const Sheet& settings, std::string_view program) {
+bool is_trl(const Sheet& settings, std::string_view program) {
   return program.starts_with("trl") || holds(program, "/trl/") ||
          settings.written({"use_peft", "dataset_text_field", "dataset_mixture", "dataset_mixer"});
 }
 
-void read(Job& job) {
+void read_trl(Job& job) {
   if (const Entry* stock =
           job.accelerate.find("unread_config")) {  // `trl --accelerate_config zero3`
     if (is_one_of(stock->value, {"zero1", "zero2", "zero3"}))
@@ -41,9 +41,9 @@ const FrontEnd trl{
     .defaults =
         "bf16=true gradient_checkpointing=true max_length=1024 use_peft=false lora_r=16 "
         "lora_target_modules=q_proj,v_proj eval_strategy=no",
-    .recognises = recognises,
-    .read = read,
-    .spellings = spellings,
+    .recognises = is_trl,
+    .read = read_trl,
+    .spellings = trl_spellings,
     .base = &trainer};
 
 }  // namespace stepsim::formats::jobs

@@ -9,7 +9,7 @@ namespace stepsim::planner::diagnosis {
 namespace {
 
 /// Below this share of the step, PCIe is what more GPUs cost.
-constexpr double least_wait = 0.2;
+constexpr double least_pcie_wait = 0.2;
 
 /// More samples between two exchanges.
 void offer_larger_batch(const Subject& job, Lead& lead) {
@@ -35,7 +35,7 @@ void add_pcie_bound(const Subject& job, Leads& leads) {
   const Cluster& cluster = job.cluster();
   const Result& result = job.result();
   if (*cluster.gpus_per_node == 1 || is_one_process(job.training()) ||
-      offloads_state(job.training()) || job.idle_share(Cause::pcie) < least_wait)
+      offloads_state(job.training()) || job.idle_share(Cause::pcie) < least_pcie_wait)
     return;
   Lead lead{"pcie-bound", Weight::waste,
             fmt::format("Each GPU computes for {} a step, and sends {} over PCIe{}. It waits for "

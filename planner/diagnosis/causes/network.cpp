@@ -13,7 +13,7 @@ namespace {
 constexpr BytesPerSecond gigabit = gigabyte_per_second / 8;
 
 /// Below this share of the step, the network is what more nodes cost.
-constexpr double least_wait = 0.2;
+constexpr double least_network_wait = 0.2;
 
 Scenario at_speed(const Subject& job, BytesPerSecond speed) {
   Scenario scenario = job.stated();
@@ -122,7 +122,7 @@ void offer_sharding_within_nodes(const Subject& job, double rate_to_beat, Lead& 
 
 void add_network_leads(const Subject& job, Leads& leads) {
   const Cluster& cluster = job.cluster();
-  if (*cluster.nodes == 1 || job.idle_share(Cause::network) < least_wait) return;
+  if (*cluster.nodes == 1 || job.idle_share(Cause::network) < least_network_wait) return;
   const Network& network = cluster.network;
   Lead lead{
       "slow-network", Weight::waste,
