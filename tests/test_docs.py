@@ -17,7 +17,7 @@ EXAMPLES = sorted(
     if file.suffix in (".yaml", ".sh")
 )
 STAND_INS = {
-    "job.yaml": "chatglm-data-parallel.yaml",
+    "job.yaml": "llama-13b-two-nodes.yaml",
     "train.sh": "chatglm/train.sh",
     "train.log": "rwkv/train.log",
 }
