@@ -26,9 +26,8 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
     ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
 endif()
 
-find_package(fmt REQUIRED)
-
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Libraries)
 include(Folders)
 
 # One target a folder, each after those that it may use (docs/architecture.md).
@@ -46,4 +45,7 @@ if(STEPSIM_PYTHON)
 endif()
 if(STEPSIM_BENCHMARKS)
   add_subdirectory(benchmarks)
+endif()
+if(SKBUILD)
+  include(Wheel)
 endif()

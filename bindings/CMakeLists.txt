@@ -1,8 +1,6 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND ${Python_EXECUTABLE} -m pybind11 --cmakedir
   OUTPUT_VARIABLE pybind11_from_pip OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 find_package(pybind11 CONFIG REQUIRED HINTS ${pybind11_from_pip})
-find_package(TBB REQUIRED)
 
 stepsim_sources(sources)
 pybind11_add_module(_core NO_EXTRAS ${sources})

@@ -1,6 +1,3 @@
-find_package(CLI11 REQUIRED)
-find_package(TBB REQUIRED)
-
 stepsim_sources(sources ALONE command_line.cpp fit/main.cpp)
 list(REMOVE_ITEM sources fit/main.cpp)
 add_executable(stepsim ${sources})

@@ -1,2 +1,1 @@
-find_package(TBB REQUIRED)
 stepsim_folder(commands USES planner calibrate formats report LIBRARIES TBB::tbb)

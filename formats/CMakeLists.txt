@@ -1,6 +1,3 @@
-find_package(Boost CONFIG REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(yaml-cpp REQUIRED)
 stepsim_folder(formats USES core LIBRARIES Boost::headers nlohmann_json::nlohmann_json ${YAML_CPP_LIBRARIES})
 
 file(GLOB_RECURSE data CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/data/*.json)

@@ -6,33 +6,6 @@ build=$root/build
 conda_prefix=$build/conda
 venv=$build/venv
 
-# The script that needs it; what shows that it is there: a program, a header or a Python module; its
-# package at Debian and at conda-forge. An optional one is never a reason to stop or to use conda.
-packages="
-stepsim    required  program  c++                             g++                 cxx-compiler
-stepsim    required  program  ar                              binutils            binutils
-stepsim    required  program  cmake                           cmake               cmake
-stepsim    required  program  ninja                           ninja-build         ninja
-stepsim    optional  program  ccache                          ccache              ccache
-stepsim    optional  program  curl                            curl                curl
-stepsim    required  header   boost/graph/adjacency_list.hpp  libboost-graph-dev  libboost-devel
-stepsim    required  header   nlohmann/json.hpp               nlohmann-json3-dev  nlohmann_json
-stepsim    required  header   eigen3/Eigen/Core               libeigen3-dev       eigen
-stepsim    required  header   yaml-cpp/yaml.h                 libyaml-cpp-dev     yaml-cpp
-stepsim    required  header   CLI/CLI.hpp                     libcli11-dev        cli11
-stepsim    required  header   fmt/format.h                    libfmt-dev          fmt
-stepsim    required  header   oneapi/tbb.h                    libtbb-dev          tbb-devel
-test       required  header   doctest/doctest.h               doctest-dev         doctest
-test       optional  header   simgrid/s4u.hpp                 libsimgrid-dev
-test       optional  program  mpirun                          openmpi-bin
-test       required  module   ensurepip                       python3-venv        python
-benchmark  required  header   benchmark/benchmark.h           libbenchmark-dev    benchmark
-benchmark  required  program  time                            time                time
-lint       required  program  clang-format                    clang-format        clang-format
-lint       required  program  clang-tidy                      clang-tidy          clang-tools
-lint       required  program  shellcheck                      shellcheck          shellcheck
-"
-
 has() { command -v "$1" >/dev/null; }
 
 # Compiler and libraries come all from the system or all from the environment, never mixed.
@@ -55,11 +28,11 @@ found_headers() {
 # conda_names, for all that these scripts need.
 find_missing() {
   local rows=() headers=() found row script need kind sign debian conda
-  while read -r script need kind sign debian conda; do
+  while read -r script need kind sign debian conda _; do
     [[ -n $script && " $* " == *" $script "* ]] || continue
     rows+=("$need $kind $sign $debian $conda")
     if [[ $kind == header ]]; then headers+=("$sign"); fi
-  done <<<"$packages"
+  done <"$root/scripts/packages.txt"
   found=$(found_headers "${headers[@]}")
 
   missing_required=() missing_optional=() conda_names=()
@@ -69,6 +42,7 @@ find_missing() {
     case $kind in
       program) has "$sign" ;;
       header) [[ $found == *"\"$sign\""* ]] ;;
+      file) [[ -e $sign ]] ;;
       module) python3 -c "import $sign" 2>/dev/null ;;
     esac && continue
     if [[ $need == required ]]; then
@@ -103,7 +77,7 @@ install_with_conda() {
   if [[ ! -e $conda_prefix/complete ]]; then
     verb=create
     # Half an environment, and CMake's memory of another compiler.
-    rm -rf "$conda_prefix" "$build"/{CMakeCache.txt,build.ninja,Makefile,lint}
+    rm -rf "$conda_prefix" "$build"/{CMakeCache.txt,build.ninja,Makefile} "$build-lint"
   fi
   "$program" "$verb" -y -q -p "$conda_prefix" --override-channels -c conda-forge "${conda_names[@]}"
   touch "$conda_prefix/complete"
@@ -140,6 +114,12 @@ install_python_tools() {
 
 configure() {
   CMAKE_GENERATOR=Ninja cmake -S "$root" -B "$build" "${cmake_options[@]}" "$@"
+}
+
+# With the tests, and the Python package for the environment that runs them.
+configure_tests() {
+  configure --log-level=WARNING -DSTEPSIM_TESTS=ON -DSTEPSIM_PYTHON=ON \
+    -DPython_EXECUTABLE="$build/venv/bin/python" "$@"
 }
 
 # Silent when nothing is stale.

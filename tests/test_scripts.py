@@ -1,5 +1,6 @@
 """Runs copies of the scripts on a PATH where compiler, CMake and installers are stand-ins."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -30,6 +31,8 @@ STAND_INS = {
     "ctest": "",
     "curl": "",
     "mpirun": "",
+    "chromium": "",
+    "python3-config": "",
     "python3": '[[ $2 != venv ]] || { mkdir -p "$4/bin"; cp "$0" "$4/bin/python"; }',
     "id": "echo 1000",
 }
@@ -47,6 +50,8 @@ class Machine:
         self.home = home
         self.build = home / "a clone" / "build"
         self.scripts = shutil.copytree(SCRIPTS, home / "a clone" / "scripts")
+        packages = self.scripts / "packages.txt"
+        packages.write_text(re.sub(r"file +/\S+", "file /dev/null", packages.read_text()))
         (home / "bin").mkdir()
         for name in REAL.split():
             (home / "bin" / name).symlink_to(shutil.which(name))

@@ -1,2 +1,1 @@
-find_package(TBB REQUIRED)
 stepsim_tests(planner_search USES planner formats LIBRARIES TBB::tbb)

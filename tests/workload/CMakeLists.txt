@@ -1,2 +1,1 @@
-find_package(nlohmann_json REQUIRED)
 stepsim_tests(workload USES workload LIBRARIES nlohmann_json::nlohmann_json)
