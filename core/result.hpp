@@ -22,6 +22,13 @@ struct ByCause {
   const T& operator[](Cause cause) const { return values[static_cast<std::size_t>(cause)]; }
 };
 
+/// What the GPUs that split a layer wait for their exchanges, by the degree that causes them.
+struct Exchanges {
+  Seconds tensor;
+  Seconds context;
+  Seconds expert;
+};
+
 /// Of the fullest GPU, but for `host`.
 struct MemoryUse {
   Bytes allocated;     ///< torch.cuda.max_memory_allocated()
@@ -125,6 +132,7 @@ struct Result {
 
   Cause bottleneck = Cause::compute;
   ByCause<Seconds> breakdown;  ///< The critical path. Sums to `step_time`.
+  Exchanges exchanges;         ///< A part of the links' time in `breakdown`.
   ByCause<Bytes> traffic;  ///< What one rank sends or copies a step, by the link that limits it.
   Seconds gpu_busy;        ///< Kernels of the busiest GPU, communication aside.
   Seconds forward_time;    ///< The part of `step_time` in forward passes, their waits included.

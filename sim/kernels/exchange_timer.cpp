@@ -23,6 +23,11 @@ const Operator* neighbour(std::span<const Operator> operators, std::ptrdiff_t pl
   return nullptr;
 }
 
+Seconds& part_of(Exchanges& exchanges, Axis axis) {
+  if (axis == Axis::context) return exchanges.context;
+  return axis == Axis::expert ? exchanges.expert : exchanges.tensor;
+}
+
 }  // namespace
 
 ExchangeTimer::ExchangeTimer(const topology::Machine& machine, const Layout& layout,
@@ -73,6 +78,7 @@ Run ExchangeTimer::run(const KernelTimer& timer, std::span<const Operator> opera
     call.exchange = exposed;
     all += call;
     total.exposed[route.cause] += times * exposed;
+    part_of(total.by_degree, op.exchange.axis) += times * exposed;
     total.sent[route.cause] +=
         Bytes{times * op.count * op.m * sent_share(op.exchange.op, group.size)};
   }

@@ -15,6 +15,7 @@ namespace stepsim::sim {
 struct Exchanged {
   ByCause<Seconds> exposed;
   ByCause<Bytes> sent;
+  Exchanges by_degree;  ///< The same time as `exposed`.
 };
 
 /// Times the collectives inside layers. The GPUs that split a layer run in lockstep, so each is one

@@ -36,6 +36,13 @@ double forward_share(const Schedule& schedule, const Timeline& timeline) {
   return forward / all;
 }
 
+Exchanges exchanges_of(const Step& step, const Tally& tally) {
+  const auto& [tensor, context, expert] = step.ranks().front().model().exchanged().by_degree;
+  if (tally.exchange == Seconds{}) return {};
+  const double passes = tally.exchange / (tensor + context + expert);
+  return {passes * tensor, passes * context, passes * expert};
+}
+
 FlopsPerSecond peak_rate(const Gpu& gpu, Precision precision) {
   if (precision == Precision::fp32) return gpu.fp32;
   return std::max(gpu.fp32, precision == Precision::tf32 ? gpu.tf32 : gpu.fp16);
@@ -86,6 +93,7 @@ Result summarize(const Step& step, const Timeline& timeline, const Tally& tally)
                 .memory = memory_use(step, timeline),
                 .model = job.workload.size,
                 .breakdown = tally.breakdown,
+                .exchanges = exchanges_of(step, tally),
                 .traffic = tally.traffic,
                 .gpu_busy = tally.gpu_busy,
                 .notes = job.notes};

@@ -61,9 +61,9 @@ Tally tally_of(const Step& step, const Timeline& timeline) {
   const Exchanged& exchanged = step.ranks().front().model().exchanged();
   const Seconds exposed = sum(exchanged.exposed);
   if (exposed == Seconds{}) return tally;
+  tally.exchange = own * work.exchange;
   for (std::size_t cause = 0; cause < cause_count; ++cause) {
-    tally.breakdown.values[cause] +=
-        own * work.exchange * (exchanged.exposed.values[cause] / exposed);
+    tally.breakdown.values[cause] += tally.exchange * (exchanged.exposed.values[cause] / exposed);
     tally.traffic.values[cause] +=
         exchanged.sent.values[cause] * step.micro_batches() / job.layout.stages;
   }
@@ -83,6 +83,7 @@ Tally extended(const Tally& shorter, const Tally& longer, double times) {
   const double scale =
       further(sum(shorter.breakdown), sum(longer.breakdown)) / sum(tally.breakdown);
   for (Seconds& part : tally.breakdown.values) part *= scale;
+  tally.exchange = scale * further(shorter.exchange, longer.exchange);
   return tally;
 }
 

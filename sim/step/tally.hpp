@@ -8,6 +8,7 @@ namespace stepsim::sim {
 /// What adds up over a step's passes.
 struct Tally {
   ByCause<Seconds> breakdown;  ///< The critical path.
+  Seconds exchange;            ///< The part of `breakdown` that is collectives inside layers.
   ByCause<Bytes> traffic;
   Seconds gpu_busy;
 };
