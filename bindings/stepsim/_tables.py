@@ -195,7 +195,7 @@ def _plan_row(plan: Json) -> Json:
 
 def fixes(data: Json) -> list[Json]:
     """Each finding, followed by a copy of it for each of its other fixes."""
-    unknown = {"speedup_range": None, "lines": []}
+    unknown: Json = {"speedup_range": None, "lines": []}
     return [
         fix
         for finding in data["findings"]

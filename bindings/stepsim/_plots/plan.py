@@ -34,7 +34,7 @@ def draw(ax: Axes, data: Json) -> float:
     order = sorted(range(len(plans)), key=lambda i: plans[i]["role"] not in ("best", "baseline"))
     for rank, index in enumerate(order):
         plan, place = plans[index], places[index]
-        style = {"color": _colour(plan), "zorder": 3 + len(plans) - rank}
+        style: Json = {"color": _colour(plan), "zorder": 3 + len(plans) - rank}
         if rank >= _MOST_NAMED:
             ax.plot(*place, ".", **style)
             continue
