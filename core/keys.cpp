@@ -10,7 +10,7 @@ constexpr Limits per_node{1, 128};
 constexpr Limits cores{1, 4096};
 constexpr Limits degree{1, 1e6};
 constexpr Limits tokens{1, 1e8};
-constexpr Limits rate{1, 1e15};
+constexpr Limits byte_rate{1, 1e15};
 constexpr Limits share{1e-3, 1};
 constexpr Limits delay{0, 1e4};
 constexpr Limits memory{1e6, 1e18};
@@ -168,11 +168,11 @@ void append_whole_job(std::vector<Key>& keys, Training& training) {
     {"training.save.with_optimizer", &training.save.with_optimizer,
      "Whether a checkpoint holds the optimizer's state beside the weights.", "`true`"},
     {"training.save.speed", &training.save.speed,
-     "How fast a node can write to the storage of the checkpoints.", "`cluster.nvme_speed`", rate},
+     "How fast a node can write to the storage of the checkpoints.", "`cluster.nvme_speed`", byte_rate},
     {"training.startup.pretrained", &training.startup.pretrained,
      "Whether the job begins by reading weights from disk.", "by framework"},
     {"training.startup.load_speed", &training.startup.load_speed,
-     "How fast a node can read from the storage of the weights.", "`cluster.nvme_speed`", rate},
+     "How fast a node can read from the storage of the weights.", "`cluster.nvme_speed`", byte_rate},
     {"training.startup.build_time", &training.startup.build_time,
      "Time spent building C++ and CUDA extensions.", "they are already built", {0, 1e6}},
     {"training.startup.compile_time", &training.startup.compile_time,
@@ -251,9 +251,9 @@ std::vector<Key> keys_of(Cluster& cluster) {
     {"cluster.ram", &cluster.ram,
      "Host memory of a node.", "enough, and the need is reported", memory},
     {"cluster.ram_speed", &cluster.ram_speed,
-     "Bandwidth of a node's host memory.", "a usual host", rate},
+     "Bandwidth of a node's host memory.", "a usual host", byte_rate},
     {"cluster.nvme_speed", &cluster.nvme_speed,
-     "Bandwidth of a node's NVMe drives together.", "a usual host", rate},
+     "Bandwidth of a node's NVMe drives together.", "a usual host", byte_rate},
     {"cluster.power_limit", &cluster.power_limit,
      "The power limit of each GPU (nvidia-smi -pl).", "the GPU's own", {10, 1e4}},
     {"cluster.gpu_memory", &cluster.gpu_memory, "Memory of each GPU.", "the GPU's own", memory},
@@ -264,7 +264,7 @@ std::vector<Key> keys_of(Cluster& cluster) {
     {"cluster.network.kind", &cluster.network.kind,
      "The network between nodes; `ethernet` is TCP.",
      "`infiniband` between SXM boards, else `ethernet`"},
-    {"cluster.network.speed", &cluster.network.speed, "The speed of one NIC.", "by kind and GPU", rate},
+    {"cluster.network.speed", &cluster.network.speed, "The speed of one NIC.", "by kind and GPU", byte_rate},
     {"cluster.network.nics_per_node", &cluster.network.nics_per_node,
      "NICs of a node that the job uses.", "1; as in a DGX for SXM boards with no `speed` given", per_node},
     {"cluster.network.gpudirect", &cluster.network.gpudirect,

@@ -10,7 +10,7 @@ namespace stepsim::estimate {
 namespace {
 
 constexpr double loss_scale = 0.05;  // Misses well beyond 5% count ever less.
-constexpr double probe = 0.04;       // Wide enough to step over the kinks of max() and of buckets.
+constexpr double nudge = 0.04;       // Wide enough to step over the kinks of max() and of buckets.
 constexpr int most_steps = 3;
 constexpr int most_halvings = 1;
 
@@ -57,7 +57,7 @@ void Fit::take_slopes() {
   for (const std::size_t index : fitted_) {
     Parameters moved = parameters();
     const double distance =
-        moved[index] * std::exp(probe) <= knowledge_.beliefs[index].high ? probe : -probe;
+        moved[index] * std::exp(nudge) <= knowledge_.beliefs[index].high ? nudge : -nudge;
     moved[index] *= std::exp(distance);
     const std::vector<Residual> there = equations_.residuals(point_at(moved).misses);
     for (std::size_t row = 0; row < here.size(); ++row) {

@@ -27,7 +27,7 @@ struct Column {
   Limits limits;
 };
 
-constexpr auto columns = std::to_array<Column>({
+constexpr auto gpu_columns = std::to_array<Column>({
     {"name", &Gpu::name},
     {"architecture", &Gpu::architecture, true},
     {"market", &Gpu::market, true},
@@ -51,10 +51,10 @@ constexpr auto columns = std::to_array<Column>({
 
 void set_column(Gpu& gpu, const std::string& name, const Node& value) {
   const std::string key = "cluster.gpu." + name;
-  const auto column = std::ranges::find(columns, name, &Column::name);
-  if (column == columns.end()) {
+  const auto column = std::ranges::find(gpu_columns, name, &Column::name);
+  if (column == gpu_columns.end()) {
     std::vector<std::string_view> known{"like"};
-    for (const Column& other : columns) known.push_back(other.name);
+    for (const Column& other : gpu_columns) known.push_back(other.name);
     Field{value, key}.refuse("is not a key of a GPU",
                              suggestion(name, known, "the keys are " + joined(known, ", ")));
   }
@@ -110,7 +110,7 @@ Gpu read_gpu(const Field& field) {
 
   Gpu gpu = edited({.name = "GPU"}, changes);
   std::vector<std::string_view> missing;
-  for (const Column& column : columns) {
+  for (const Column& column : gpu_columns) {
     const bool needed =
         column.required || (column.name == "fp16" && gpu.architecture != Architecture::pascal);
     if (needed && std::ranges::count(changes, column.name, &Node::Map::value_type::first) == 0)
@@ -159,7 +159,7 @@ std::string note_on_gpu_name(const Field& field) {
 
 Node::Map gpu_row(const Gpu& gpu) {
   Node::Map row;
-  for (const Column& column : columns) {
+  for (const Column& column : gpu_columns) {
     std::visit(
         [&]<class T>(T Gpu::*member) {
           if constexpr (std::is_enum_v<T>) {

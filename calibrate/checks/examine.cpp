@@ -16,7 +16,7 @@ namespace {
 using Parts = decltype(Checkup::machine);
 
 /// What stops a job comes before what slows it.
-constexpr auto checks = std::to_array<std::pair<const char*, Check*>>({
+constexpr auto all_checks = std::to_array<std::pair<const char*, Check*>>({
     {"GPU driver", check_driver},
     {"PyTorch's CUDA build", check_torch_build},
     {"extension locks", check_build_locks},
@@ -104,7 +104,7 @@ Parts parts_of(const Patient& patient) {
 Checkup examine(const Patient& patient) {
   Checkup checkup{.machine = parts_of(patient),
                   .cluster = as_cluster(patient.system, patient.models)};
-  for (const auto& [name, check] : checks) {
+  for (const auto& [name, check] : all_checks) {
     const CheckOutcome outcome = check(patient);
     checkup.findings.insert(checkup.findings.end(), outcome.findings.begin(),
                             outcome.findings.end());

@@ -18,7 +18,7 @@
 namespace stepsim::calibrate {
 namespace {
 
-constexpr int threads = 4;
+constexpr int disk_threads = 4;
 constexpr off_t block_size = off_t{8} << 20;
 
 struct alignas(4096) Block {
@@ -32,7 +32,7 @@ struct alignas(4096) Block {
 class ScratchFile {
  public:
   ScratchFile(const std::string& folder, Bytes size)
-      : blocks_(static_cast<off_t>(size.value()) / block_size), buffers_(threads) {
+      : blocks_(static_cast<off_t>(size.value()) / block_size), buffers_(disk_threads) {
     std::string path = folder + "/.stepsim-XXXXXX";
     file_ = Descriptor(mkostemp(path.data(), O_CLOEXEC));
     if (!file_) fail("no file can be made in " + folder);
@@ -44,9 +44,9 @@ class ScratchFile {
   }
 
   Seconds pass(DiskWay way, int repeats) {
-    const Seconds moving = on_threads(threads, [&](int thread) {
+    const Seconds moving = on_threads(disk_threads, [&](int thread) {
       for (int repeat = 0; repeat < repeats; ++repeat) {
-        for (off_t block = thread; block < blocks_; block += threads) {
+        for (off_t block = thread; block < blocks_; block += disk_threads) {
           move(way, buffers_[thread], block * block_size);
         }
       }

@@ -11,14 +11,14 @@
 namespace stepsim::workload {
 namespace {
 
-constexpr Shape number{1, 1, DType::fp32};
+constexpr Shape one_number{1, 1, DType::fp32};
 
 void cross_entropy(Tape& tape, const Tensor& logits) {
   const Tensor logs = tape.reduce("_log_softmax", {logits}, logits);
   const Tensor tracked = tape.derive(logs, {logits}, [&](const Tensor& grad) {
     tape.pass_back(logits, tape.reduce("_log_softmax_backward_data", {grad, logs}, logits));
   });
-  const Tensor loss = tape.reduce("nll_loss_forward", {logs.resized(logs.rows, 1)}, number);
+  const Tensor loss = tape.reduce("nll_loss_forward", {logs.resized(logs.rows, 1)}, one_number);
   tape.lend(tape.derive(loss, {tracked}, [&](const Tensor& grad) {
     tape.pass_back(tracked, tape.pointwise("nll_loss_backward", {grad.resized(0, 0)}, logs));
   }));
@@ -27,7 +27,7 @@ void cross_entropy(Tape& tape, const Tensor& logits) {
 /// One pass over the logits each way. Hand-written kernels overwrite them with their gradient.
 void fused_cross_entropy(Tape& tape, const Tensor& logits, bool in_place) {
   const Tensor losses = tape.reduce("cross_entropy", {logits}, {logits.rows, 1, DType::fp32});
-  tape.lend(tape.derive(tape.reduce("sum", {losses}, number), {logits}, [&](const Tensor&) {
+  tape.lend(tape.derive(tape.reduce("sum", {losses}, one_number), {logits}, [&](const Tensor&) {
     const Tensor of_logits = tape.reduce("cross_entropy_backward", {logits, losses}, logits);
     if (in_place) tape.in_place();
     tape.pass_back(logits, of_logits);
@@ -47,7 +47,7 @@ void in_place_cross_entropy(Tape& tape, const Tensor& logits) {
   const Tensor powers = update("exp_", update("sub_", logits));
   const Tensor sums = tape.reduce("sum", {powers}, rows);
   const Tensor probabilities = update("div_", powers);
-  tape.lend(tape.derive(tape.reduce("mean", {sums}, number), {logits}, [&](const Tensor&) {
+  tape.lend(tape.derive(tape.reduce("mean", {sums}, one_number), {logits}, [&](const Tensor&) {
     tape.pass_back(logits, update("mul_", probabilities));
   }));
 }
