@@ -29,7 +29,7 @@ def draw(ax: Axes, data: Json) -> float:
     if not series:
         return parts.say(ax, "This profile holds no timed copy or collective")
     curves = {name: rates for name, rates in series.items() if len(rates) > 1}
-    return _draw_curves(ax, curves) if curves else _draw_bars(ax, series)
+    return _draw_curves(ax, curves) if curves else _draw_bars(ax, dict(sorted(series.items())))
 
 
 def _name(reading: Json, setups: list[Json]) -> str:

@@ -82,14 +82,18 @@ def add_legend(ax: Axes, marker_scale: float = 1) -> None:
 
 
 def scale_axis(
-    ax: Axes, name: Literal["x", "y"], values: Sequence[float], text: Callable[[float], str]
+    ax: Axes,
+    name: Literal["x", "y"],
+    values: Sequence[float],
+    text: Callable[[float], str],
+    span: float = 10,
 ) -> None:
-    """Logarithmic where the values span more than tenfold, with plain labels either way."""
+    """Logarithmic where the values differ by more than `span` times; plain labels either way."""
     from matplotlib import ticker
 
     axis = ax.xaxis if name == "x" else ax.yaxis
     low, high = min(values), max(values)
-    if low > 0 and high > 10 * low:
+    if low > 0 and high > span * low:
         ax.set(**{f"{name}scale": "log"})
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high < 500 * low else (1,)))
         axis.set_minor_locator(ticker.NullLocator())
@@ -170,7 +174,9 @@ def finish_curves(
     points = [point for curve in curves for point in curve]
     if not all(point.fits for point in points):
         ax.plot([], [], "x", color=GREY, label=" does not fit")
-    scale_axis(ax, "y", [point.value for point in points], text)
+    # Over a logarithmic x, a linear y would make even scaling look explosive.
+    span = 4 if ax.get_xscale() == "log" else 100
+    scale_axis(ax, "y", [point.value for point in points], text, span)
     if ax.get_yscale() == "linear":
         ax.set_ylim(bottom=0)
     ax.grid(alpha=0.2)
@@ -180,7 +186,7 @@ def finish_curves(
 def lay_out(ax: Axes, labels: Sequence[str], numbers: Sequence[float]) -> Sequence[float]:
     """Where each value goes along x: at its number, or in a row where there are none."""
     places = numbers or range(len(labels))
-    if numbers and min(numbers) > 0 and max(numbers) >= 8 * min(numbers):
+    if numbers and min(numbers) > 0 and max(numbers) > 10 * min(numbers):
         ax.set_xscale("log")
         ax.minorticks_off()
         if len(labels) > 12:
