@@ -10,7 +10,7 @@ namespace stepsim::estimate {
 namespace {
 
 constexpr double loss_scale = 0.05;  // Misses well beyond 5% count ever less.
-constexpr double nudge = 0.04;       // Wide enough to step over the kinks of max() and of buckets.
+constexpr double slope_step = 0.04;  // Wide enough to step over the kinks of max() and of buckets.
 constexpr int most_steps = 3;
 constexpr int most_halvings = 1;
 
@@ -56,8 +56,9 @@ void Fit::take_slopes() {
   slopes_.clear();
   for (const std::size_t index : fitted_) {
     Parameters moved = parameters();
-    const double distance =
-        moved[index] * std::exp(nudge) <= knowledge_.beliefs[index].high ? nudge : -nudge;
+    const double distance = moved[index] * std::exp(slope_step) <= knowledge_.beliefs[index].high
+                                ? slope_step
+                                : -slope_step;
     moved[index] *= std::exp(distance);
     const std::vector<Residual> there = equations_.residuals(point_at(moved).misses);
     for (std::size_t row = 0; row < here.size(); ++row) {
