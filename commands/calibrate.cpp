@@ -56,7 +56,8 @@ void check_changes(const std::vector<formats::Change>& changes) {
 
 std::optional<std::string> probes_for(const CalibrateOptions& options, const Progress& progress) {
   if (!options.probes) {
-    return options.build_probes ? calibrate::build_probes(progress) : calibrate::find_probes();
+    return options.build_probes ? calibrate::build_probes(progress)
+                                : calibrate::find_probes(options.program);
   }
   if (options.build_probes) {
     throw InputError("", "--build-probes makes other probes than these", "give one of the two",

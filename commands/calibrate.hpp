@@ -15,6 +15,7 @@ struct CalibrateOptions {
   bool build_probes = false;
   bool host_only = false;
   std::optional<std::string> probes;      ///< The program, if it is not where it was built.
+  std::optional<std::string> program;     ///< Where `stepsim` is, if it is not what runs.
   std::optional<std::string> disk;        ///< A folder on the disk to time.
   std::optional<std::string> rendezvous;  ///< "HOST" or "HOST:PORT" of rank 0.
   std::optional<std::string> wait;        ///< For the other ranks, as in "30s".

@@ -37,7 +37,7 @@ Changes at_point(Changes changes, const Sweep& sweep, const std::string& point) 
 }
 
 Asked read_flags(const CompareOptions& options) {
-  if (options.alternatives.empty() && !options.sweep) {
+  if (options.alternatives.empty() && options.changes.empty() && !options.sweep) {
     throw InputError("", "there is nothing to compare with",
                      "give each option as in --with cluster.nvlink=pairs, or --sweep gpus=1..8");
   }
@@ -45,7 +45,7 @@ Asked read_flags(const CompareOptions& options) {
     throw InputError("", "rules out the search that --replan, --methods and --global-batch ask for",
                      "leave one of them out", "--as-stated");
   }
-  Asked asked;
+  Asked asked{.curves = options.changes};
   for (const std::string& text : options.alternatives)
     asked.curves.push_back(formats::parse_changes(text, "--with"));
   if (options.sweep) {
@@ -151,7 +151,7 @@ Answer compare_one(const ScenarioDocument& document, const Asked& asked, const R
 Answer compare(const Request& request, const CompareOptions& options) {
   const Asked asked = read_flags(options);
   const Knowledge known = knowledge(request);
-  return answer_each(read_input(request.files), request, [&](const ScenarioDocument& document) {
+  return answer_each(read_input(request), request, [&](const ScenarioDocument& document) {
     return compare_one(document, asked, request, options, known);
   });
 }

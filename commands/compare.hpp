@@ -15,6 +15,7 @@ struct CompareOptions {
   bool methods = false;                   ///< That for each method, whatever the scenario states.
   bool as_stated = false;                 ///< No search of any kind.
   std::optional<std::string> global_batch;
+  std::vector<formats::Changes> changes;  ///< More options, already read.
 };
 
 /// Where nothing states a training setting or a real run, the answer is that of `methods`.

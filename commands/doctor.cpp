@@ -49,11 +49,11 @@ Seconds driver_limit(const DoctorOptions& options) {
 
 /// Nothing where the request states no job.
 std::optional<formats::ScenarioDocument> job_of(const Request& request) {
-  if (request.files.empty() && request.changes.empty() && !request.machine) return std::nullopt;
-  const Input input = read_input(request.files);
+  const Input input = read_input(request);
+  if (input.scenario.is_null() && request.changes.empty() && !request.machine) return std::nullopt;
   if (input.scenario.list()) {
     throw InputError("", "doctor checks one job, and the file holds a list",
-                     "put that job in a file of its own", request.files.front());
+                     "put that job in a file of its own", input.scenario.place.text());
   }
   return document_of(input, request);
 }

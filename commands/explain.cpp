@@ -71,7 +71,7 @@ Answer explain(const Request& request) {
     return answer_of(std::move(diagnosis));
   }
   const Knowledge known = knowledge(request);
-  const Input input = read_input(logs.request.files);
+  const Input input = read_input(logs.request);
   return answer_each(input, logs.request, [&](const ScenarioDocument& document) {
     return answer_of(diagnosis_of(document, logs, known, request.progress));
   });

@@ -80,7 +80,7 @@ SortedLogs sort_out_logs(const Request& request) {
   std::vector<std::string>& files = sorted.request.files;
   const auto logs = std::stable_partition(files.begin(), files.end(),
                                           [](const std::string& path) { return !is_log(path); });
-  sorted.has_job = logs != files.begin() ||
+  sorted.has_job = logs != files.begin() || request.input || !request.held_files.empty() ||
                    std::ranges::any_of(request.changes, [](const formats::Change& change) {
                      return change.key.starts_with("model");
                    });

@@ -10,7 +10,7 @@
 namespace stepsim::commands {
 
 Answer import_job(const Request& request) {
-  const Input input = read_input(request.files);
+  const Input input = read_input(request);
   if (!input.job_files) {
     throw InputError(
         "",

@@ -32,10 +32,10 @@ Node merged(const Node::Map& job_keys, const Node& scenario) {
 
 }  // namespace
 
-Input read_input(const std::vector<std::string>& files) {
+Input read_input(const std::vector<std::string>& files, const std::vector<JobFile>& held) {
   std::optional<Node> scenario;
   std::optional<Node> model;
-  std::vector<JobFile> own;
+  std::vector<JobFile> own = held;
   for (const std::string& path : files) {
     JobFile file{path == "-" ? "<stdin>" : path, {}, true};
     try {
@@ -50,7 +50,7 @@ Input read_input(const std::vector<std::string>& files) {
       continue;
     }
     const bool is_model =
-        files.size() > 1 && document->find("model_type") && !document->find("model");
+        files.size() + held.size() > 1 && document->find("model_type") && !document->find("model");
     std::optional<Node>& slot = is_model ? model : scenario;
     if (slot) throw one_too_many(path);
     slot = is_model ? Node(path).at(formats::Place::named(path)) : std::move(*document);

@@ -4,11 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "core/job_files.hpp"
 #include "formats/node.hpp"
-
-namespace stepsim {
-struct JobFiles;
-}
 
 namespace stepsim::commands {
 
@@ -20,7 +17,8 @@ struct Input {
 };
 
 /// A scenario or a list of them; or a job's own files, perhaps with a scenario that adds to them
-/// and with the model's config.json.
-[[nodiscard]] Input read_input(const std::vector<std::string>& files);
+/// and with the model's config.json. `held` are a job's own files that are on no disk.
+[[nodiscard]] Input read_input(const std::vector<std::string>& files,
+                               const std::vector<JobFile>& held = {});
 
 }  // namespace stepsim::commands

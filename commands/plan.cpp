@@ -135,7 +135,7 @@ void emit(Planning& planning, const formats::Node& model, const PlanOptions& opt
 
 Answer plan(const Request& request, const PlanOptions& options) {
   const Knowledge known = knowledge(request);
-  const Input input = read_input(request.files);
+  const Input input = read_input(request);
   const std::vector<std::string> kept = kept_keys(request, options);
   if (options.emit && input.scenario.list()) {
     throw InputError("", "the files are of one plan, and the input is a list of scenarios",

@@ -12,6 +12,7 @@
 #include "formats/constants.hpp"
 #include "formats/jobs/settle.hpp"
 #include "formats/model.hpp"
+#include "planner/compare/on_all_cores.hpp"
 #include "report/error.hpp"
 
 namespace stepsim::commands {
@@ -54,6 +55,10 @@ std::string list_text(const std::vector<Answer>& answers, report::Colour colour)
 
 }  // namespace
 
+Input read_input(const Request& request) {
+  return request.input ? *request.input : read_input(request.files, request.held_files);
+}
+
 formats::ScenarioDocument document_of(const Input& input, const Request& request) {
   formats::ScenarioDocument document(input.scenario);
   document.job_files = input.job_files;
@@ -77,8 +82,9 @@ formats::ScenarioDocument document_of(const Input& input, const Request& request
 }
 
 Knowledge knowledge(const Context& context) {
-  return context.constants ? formats::read_knowledge(*context.constants)
-                           : formats::built_in_knowledge();
+  if (context.constants) return formats::read_knowledge(*context.constants);
+  static const Knowledge built_in = formats::built_in_knowledge();
+  return built_in;
 }
 
 Answer answer_each(const Input& input, const Request& request,
@@ -103,7 +109,8 @@ Answer answer_each(const Input& input, const Request& request,
   if (request.fetch) {  // Two downloads of one model would write the same file.
     for (std::size_t index = 0; index < scenarios.size(); ++index) answer_one(index);
   } else {
-    tbb::parallel_for(std::size_t{0}, scenarios.size(), answer_one);
+    planner::on_all_cores(scenarios.size(), "scenarios", request.progress,
+                          [&](std::size_t index, const Progress&) { answer_one(index); });
   }
   const bool failed = std::ranges::count(answers, Status::our_fault, &Answer::status) > 0;
   Answer answer = answer_with(std::move(answers), list_node, list_text);

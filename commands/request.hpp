@@ -18,12 +18,16 @@ namespace stepsim::commands {
 /// What every command about a scenario is given, beside its own options.
 struct Request : Context {
   std::vector<std::string> files;
+  std::vector<JobFile> held_files;  ///< More of a job's own, which are on no disk.
+  std::optional<Input> input;       ///< Takes the place of all files.
   std::optional<std::string> machine;
   std::vector<formats::Change> changes;  ///< A later one beats an earlier one.
   std::vector<std::string> observed;
   std::vector<std::string> datasets;
   bool fetch = false;  ///< Allows the download of a model's config.json.
 };
+
+[[nodiscard]] Input read_input(const Request& request);
 
 /// One scenario of `input` with the request's machine, changes, datasets and observations applied.
 [[nodiscard]] formats::ScenarioDocument document_of(const Input& input, const Request& request);

@@ -12,7 +12,7 @@ namespace stepsim::commands {
 
 Answer simulate(const Request& request, const SimulateOptions& options) {
   const Knowledge known = knowledge(request);
-  const Input input = read_input(request.files);
+  const Input input = read_input(request);
   if (options.trace && input.scenario.list()) {
     throw InputError("", "a trace is of one scenario, and the file holds a list",
                      "put that scenario in a file of its own", "--trace");

@@ -14,7 +14,8 @@ InputError::InputError(std::string key, std::string problem, std::string fix,
     : std::runtime_error(prefix(place) + prefix(key) + problem + (fix.empty() ? "" : "\n  " + fix)),
       key_(std::move(key)),
       problem_(std::move(problem)),
-      fix_(std::move(fix)) {}
+      fix_(std::move(fix)),
+      place_(place) {}
 
 InputError InputError::at(const std::string& place) const { return {key_, problem_, fix_, place}; }
 

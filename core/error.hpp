@@ -15,6 +15,9 @@ class InputError : public std::runtime_error {
   InputError(std::string key, std::string problem, std::string fix, const std::string& place = {});
 
   [[nodiscard]] const std::string& key() const { return key_; }
+  [[nodiscard]] const std::string& problem() const { return problem_; }
+  [[nodiscard]] const std::string& fix() const { return fix_; }
+  [[nodiscard]] const std::string& place() const { return place_; }
 
   /// The same error at `place`: only the reader knows where a key was written.
   [[nodiscard]] InputError at(const std::string& place) const;
@@ -23,6 +26,7 @@ class InputError : public std::runtime_error {
   std::string key_;
   std::string problem_;
   std::string fix_;
+  std::string place_;
 };
 
 }  // namespace stepsim

@@ -62,7 +62,7 @@ ScenarioDocument::ScenarioDocument(const Node& root) {
   collect("", root, values);
   const auto profile = values.extract("cluster");
   merge(values);
-  if (profile && profile.mapped().text()) use_profile(profile.mapped());
+  if (profile && !profile.mapped().is_null()) use_profile(profile.mapped());
 }
 
 /// Spells `value` out as dotted keys.
@@ -89,12 +89,12 @@ void ScenarioDocument::collect(const std::string& key, const Node& value, Values
   }
 
   sections_.emplace(key, value.place);
-  if (value.map()) {
+  if (value.is_null() || (key == "cluster" && names_profile(value))) {
+    into.emplace(key, value);
+  } else if (value.map()) {
     for (const auto& [name, member] : *value.map()) {
       collect(declared_name(dotted(key, name)), member, into);
     }
-  } else if (value.is_null() || (key == "cluster" && names_profile(value))) {
-    into.emplace(key, value);
   } else if (value.text() && value.text()->find_first_of(":=") != std::string::npos) {
     field.refuse("holds keys, not " + value.description(),
                  "write \"key: value\", with a space after the colon");
@@ -199,7 +199,8 @@ void ScenarioDocument::apply(std::span<const Change> changes) {
   for (std::size_t i = 0; i < changes.size(); ++i) {
     collect(declared_name(changes[i].key), changes[i].value, steps[i]);
     const Node& value = changes[i].value;
-    if (declared_name(changes[i].key) != "cluster" || !value.text()) continue;
+    if (declared_name(changes[i].key) != "cluster" || !(value.text() || is_profile(value)))
+      continue;
     if (steps[i].erase("cluster") > 0) {
       use_profile(value);
     } else {

@@ -28,7 +28,7 @@ bool is_count(std::string_view key) {
 }  // namespace
 
 bool ScenarioDocument::names_profile(const Node& name) {
-  if (!name.text()) return false;
+  if (!name.text()) return is_profile(name);
   const std::string text = lower_case(*name.text());
   if (text.find('/') != std::string::npos || text.ends_with(".json")) return true;
   std::error_code ignored;
@@ -36,7 +36,7 @@ bool ScenarioDocument::names_profile(const Node& name) {
 }
 
 void ScenarioDocument::use_profile(const Node& name) {
-  const Node file = read_file(path_of(name).string());
+  const Node file = name.map() ? name : read_file(path_of(name).string());
   check_profile(file);
   Values machine;
   collect("cluster", *file.find("cluster"), machine);

@@ -112,9 +112,9 @@ std::string build(const Progress& progress) {
 
 }  // namespace
 
-std::optional<std::string> find_probes() {
+std::optional<std::string> find_probes(const std::optional<std::string>& program) {
   std::error_code ignored;
-  const Path own = fs::read_symlink("/proc/self/exe", ignored);
+  const Path own = program ? Path(*program) : fs::read_symlink("/proc/self/exe", ignored);
   for (const Path& folder : {build_folder(), own.parent_path()}) {
     if (fs::exists(folder / program_name, ignored)) return folder / program_name;
   }

@@ -8,8 +8,8 @@
 namespace stepsim::calibrate {
 
 /// The program stepsim-probes: the one that `build_probes` made from these very sources, or else
-/// the one that CMake put beside this program.
-[[nodiscard]] std::optional<std::string> find_probes();
+/// the one that CMake put beside `program`, the running one by default.
+[[nodiscard]] std::optional<std::string> find_probes(const std::optional<std::string>& program);
 
 /// Builds it under $XDG_CACHE_HOME/stepsim or ~/.cache/stepsim, without root, and gives its path.
 /// Throws InputError.
