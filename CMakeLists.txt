@@ -31,7 +31,7 @@ include(Libraries)
 include(Folders)
 
 # One target a folder, each after those that it may use (docs/architecture.md).
-foreach(folder core topology workload sim estimate planner calibrate formats report commands cli)
+foreach(folder core topology workload sim estimate planner calibrate formats report commands cli api)
   add_subdirectory(${folder})
 endforeach()
 
@@ -48,4 +48,6 @@ if(STEPSIM_BENCHMARKS)
 endif()
 if(SKBUILD)
   include(Wheel)
+else()
+  include(Install)
 endif()

@@ -19,26 +19,6 @@ if(NOT (NCCL_HEADERS AND NCCL_LIBRARY AND CUBLASLT_LIBRARY
 endif()
 
 file(GLOB probe_sources CONFIGURE_DEPENDS probes/*.cpp probes/*.cu)
-file(GLOB probe_headers CONFIGURE_DEPENDS probes/*.hpp)
-cmake_path(GET NCCL_LIBRARY PARENT_PATH nccl_folder)
-cmake_path(GET CUBLASLT_LIBRARY PARENT_PATH cublas_folder)
-set(program ${PROJECT_BINARY_DIR}/stepsim-probes)
-add_custom_command(
-  OUTPUT ${program}
-  COMMAND ${CMAKE_COMMAND} -E rm -f ${program}
-  COMMAND ${NVCC} -std=c++17 -O2 --expt-relaxed-constexpr -arch=all-major
-          -Wno-deprecated-gpu-targets -Xcompiler=-pthread -I${PROJECT_SOURCE_DIR} -I${NCCL_HEADERS}
-          ${probe_sources} -L${nccl_folder} -L${cublas_folder} -lnccl -lcublasLt
-          -Xlinker=-rpath=${nccl_folder}:${cublas_folder} -o ${program}
-          || ${CMAKE_COMMAND} -E echo "The probes were not built: try calibrate --build-probes"
-  DEPENDS ${probe_sources} ${probe_headers}
-  COMMENT "Building the CUDA probes"
-  VERBATIM)
-add_custom_target(probes ALL DEPENDS ${program})
-
-if(STEPSIM_TESTS)
-  add_test(NAME probes_were_built COMMAND test -x ${program})
-endif()
 
 # clang-tidy cannot read kernels.cu, so all else is in plain C++, and is linted as such.
 if(CMAKE_CXX_CLANG_TIDY)
@@ -47,4 +27,33 @@ if(CMAKE_CXX_CLANG_TIDY)
   target_include_directories(probes_lint PRIVATE ${PROJECT_SOURCE_DIR})
   target_include_directories(probes_lint SYSTEM PRIVATE ${toolkit}/include ${NCCL_HEADERS})
   stepsim_warnings(probes_lint)
+  return()
+endif()
+
+file(GLOB probe_headers CONFIGURE_DEPENDS probes/*.hpp)
+cmake_path(GET NCCL_LIBRARY PARENT_PATH nccl_folder)
+cmake_path(GET CUBLASLT_LIBRARY PARENT_PATH cublas_folder)
+set(library_path ${nccl_folder}:${cublas_folder})
+if(SKBUILD)
+  # On another machine, the libraries that pip installed for PyTorch serve.
+  foreach(package nccl cu13 cublas)
+    string(APPEND library_path ":$ORIGIN/../../nvidia/${package}/lib")
+  endforeach()
+endif()
+set(program ${PROJECT_BINARY_DIR}/stepsim-probes)
+add_custom_command(
+  OUTPUT ${program}
+  COMMAND ${CMAKE_COMMAND} -E rm -f ${program}
+  COMMAND ${NVCC} -std=c++17 -O2 --expt-relaxed-constexpr -arch=all-major
+          -Wno-deprecated-gpu-targets -Xcompiler=-pthread -I${PROJECT_SOURCE_DIR} -I${NCCL_HEADERS}
+          ${probe_sources} -L${nccl_folder} -L${cublas_folder} -lnccl -lcublasLt
+          -Xlinker=-rpath=${library_path} -o ${program}
+          || ${CMAKE_COMMAND} -E echo "The probes were not built: try calibrate --build-probes"
+  DEPENDS ${probe_sources} ${probe_headers}
+  COMMENT "Building the CUDA probes"
+  VERBATIM)
+add_custom_target(probes ALL DEPENDS ${program})
+
+if(STEPSIM_TESTS)
+  add_test(NAME probes_were_built COMMAND test -x ${program})
 endif()

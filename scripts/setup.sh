@@ -108,7 +108,7 @@ install_python_tools() {
   local wanted=$root/scripts/requirements-$1.txt installed=$venv/requirements-$1.txt
   "$venv/bin/python" -c "import pip" 2>/dev/null || python3 -m venv --clear "$venv"
   [[ -e $installed && $(<"$installed") == "$(<"$wanted")" ]] && return
-  "$venv/bin/python" -m pip install -q --disable-pip-version-check -r "$wanted"
+  "$venv/bin/python" -m pip install -q --no-compile --disable-pip-version-check -r "$wanted"
   cp "$wanted" "$installed"
 }
 
@@ -116,17 +116,20 @@ configure() {
   CMAKE_GENERATOR=Ninja cmake -S "$root" -B "$build" "${cmake_options[@]}" "$@"
 }
 
-# With the tests, and the Python package for the environment that runs them.
-configure_tests() {
-  configure --log-level=WARNING -DSTEPSIM_TESTS=ON -DSTEPSIM_PYTHON=ON \
-    -DPython_EXECUTABLE="$build/venv/bin/python" "$@"
-}
-
 # Silent when nothing is stale.
 compile() {
   cmake --build "$@" | {
     grep --line-buffered -v -e 'Re-checking globbed directories' -e 'no work to do' || true
   }
+}
+
+# Builds everything, with the Python package for the environment that runs the tests.
+build_tests() {
+  install_packages stepsim test
+  install_python_tools test
+  configure --log-level=WARNING -DSTEPSIM_TESTS=ON -DSTEPSIM_PYTHON=ON \
+    -DPython_EXECUTABLE="$venv/bin/python"
+  compile "$build"
 }
 
 # Runs a command with the build folder to itself. The caller's input and output stay untouched.

@@ -21,6 +21,7 @@ USES = {
     "report": ["core"],
     "commands": ["planner", "calibrate", "formats", "report"],
     "cli": ["commands"],
+    "api": ["commands"],
     "bindings": ["commands"],
 }
 HEAVY = re.compile(r"(boost|nlohmann|yaml-cpp|CLI|Eigen|eigen3|tbb|oneapi|pybind11)/|regex$")

@@ -9,7 +9,7 @@ from pathlib import Path
 def main() -> None:
     program = Path(__file__).parent / "bin" / "stepsim"
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that is inherited.
-    os.execv(program, [program, *sys.argv[1:]])
+    os.execv(program, [str(program), *sys.argv[1:]])
 
 
 if __name__ == "__main__":
