@@ -84,7 +84,7 @@ class Shell {
   Truth run_simple(const Command& command);
   Truth call(std::vector<Word> words, Span last_word);
   Truth call_function(const Command& body, std::span<const Word> words);
-  std::optional<Truth> call_script(std::span<const Word> words, Span last_word);
+  std::optional<Truth> call_script(std::span<const Word> words);
   Truth run_file(const Sources::File& file, std::span<const Word> arguments);
   const Sources::File* script_named(const Word& name);
   void record(std::vector<Word> words, Span last_word);
