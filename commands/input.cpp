@@ -1,5 +1,6 @@
 #include "commands/input.hpp"
 
+#include "core/cluster_keys.hpp"
 #include "core/error.hpp"
 #include "formats/files.hpp"
 #include "formats/jobs/reading.hpp"
@@ -21,9 +22,7 @@ Node merged(const Node::Map& job_keys, const Node& scenario) {
   const Node* const cluster = scenario.find("cluster");
   Node::Map members;
   for (const auto& member : job_keys) {
-    const bool is_count =
-        member.first == "cluster.gpus_per_node" || member.first == "cluster.nodes";
-    if (!stated.find(member.first) || (is_count && cluster && cluster->text()))
+    if (!stated.find(member.first) || (counts_gpus(member.first) && cluster && cluster->text()))
       members.push_back(member);
   }
   if (scenario.map()) members.insert(members.end(), scenario.map()->begin(), scenario.map()->end());

@@ -37,6 +37,10 @@ Cluster overlaid(Cluster under, Cluster over) {
   return under;
 }
 
+bool counts_gpus(std::string_view key) {
+  return key == "cluster.gpus_per_node" || key == "cluster.nodes";
+}
+
 std::vector<std::string> stated_keys(Cluster cluster) {
   std::vector<std::string> stated;
   for (const Key& key : keys_of(cluster)) {

@@ -21,6 +21,9 @@ struct Disagreement {
 /// `under` with every key that `over` states.
 [[nodiscard]] Cluster overlaid(Cluster under, Cluster over);
 
+/// Whether `key` says how many GPUs a job uses, which is the job's to say and not the machine's.
+[[nodiscard]] bool counts_gpus(std::string_view key);
+
 /// The dotted keys that `cluster` states.
 [[nodiscard]] std::vector<std::string> stated_keys(Cluster cluster);
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "core/words.hpp"
-#include "formats/catalog.hpp"
 #include "formats/field.hpp"
 #include "formats/gpu.hpp"
 #include "formats/jobs/settle.hpp"
@@ -31,16 +30,6 @@ std::string declared_name(std::string_view typed) {
   std::string key = plain_key(typed);
   if (!key.starts_with(model_prefix)) return key;
   return std::string(model_prefix).append(trimmed(typed).substr(model_prefix.size()));
-}
-
-const Node& preset_cluster(const Field& name) {
-  const Catalog::Row* row = machine_catalog().find(name.name());
-  if (!row && gpu_catalog().find(name.name())) {
-    name.refuse(quote(name.name()) + " is a GPU, not a machine",
-                "give it with --gpu, or as cluster.gpu");
-  }
-  if (!row) machine_catalog().refuse(name);
-  return *row->value.find("cluster");
 }
 
 }  // namespace
@@ -141,57 +130,6 @@ Node::Map ScenarioDocument::under(const std::string& key) const {
 const Node* ScenarioDocument::find(std::string_view key) const {
   const auto found = values_.find(key);
   return found == values_.end() ? nullptr : &found->second;
-}
-
-void ScenarioDocument::use_machine(const Node& name) {
-  if (names_profile(name)) return use_profile(name);
-  Values kept;
-  for (const auto& [key, value] : values_) {
-    if (key == "cluster.gpus_per_node" || key == "cluster.nodes") kept.emplace(key, value);
-  }
-  const Node& preset = preset_cluster({name});
-  if (!preset.find("network")) {
-    for (const auto& [key, value] : under("cluster.network"))
-      kept.emplace("cluster.network." + key, value);
-  }
-  Values machine;
-  collect("cluster", name, machine);
-  erase("cluster");
-  merge(machine);
-  merge(kept);
-
-  const auto used = kept.find("cluster.gpus_per_node");
-  const Node* const present = preset.find("gpus_per_node");
-  if (used != kept.end() && used->second.number() && present &&
-      *used->second.number() > *present->number()) {
-    notes_.push_back(fmt::format("The job uses {} GPUs a node, and a real {} has only {}.",
-                                 used->second.description(), *name.text(), present->description()));
-  }
-}
-
-/// Keeps only what the preset does not speak of: the counts, and the network between nodes.
-void ScenarioDocument::leave_machine(const Node& preset) {
-  const bool has_network = preset.find("network") != nullptr;
-  std::erase_if(values_, [&](const auto& value) {
-    const std::string& key = value.first;
-    if (key.starts_with("cluster.network.")) return has_network;
-    return key.starts_with("cluster.") && key != "cluster.gpus_per_node" && key != "cluster.nodes";
-  });
-}
-
-bool ScenarioDocument::changes_gpu(const Node& gpu) const {
-  const auto old = values_.find("cluster.gpu");
-  if (old == values_.end()) return false;
-  const auto gpus_of = [](const Node& value) {
-    Cluster cluster;
-    read_setting({"cluster.gpu", &cluster.gpu}, value);
-    return *cluster.gpu;
-  };
-  try {
-    return gpus_of(old->second) != gpus_of(gpu);
-  } catch (const InputError&) {
-    return true;  // If it is the new one that is at fault, reading the cluster will say so.
-  }
 }
 
 void ScenarioDocument::apply(std::span<const Change> changes) {

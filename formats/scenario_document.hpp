@@ -20,6 +20,8 @@ struct JobFiles;
 
 namespace stepsim::formats {
 
+struct Field;
+
 /// A scenario as it was written: each key's value and place. Names of keys are checked at once,
 /// and values only when a scenario is asked for, so that a change can replace a bad one.
 class ScenarioDocument {
@@ -65,11 +67,13 @@ class ScenarioDocument {
   void merge(const Values& values);
   void erase(const std::string& key);
   void require(const std::string& key, const std::string& fix) const;
-  [[nodiscard]] bool changes_gpu(const Node& gpu) const;
   void fill(const std::vector<Key>& keys, Cluster& cluster) const;
   void fill_stated(const std::vector<Key>& keys, Cluster& cluster) const;
-  void leave_machine(const Node& preset);
 
+  // In scenario_machine.cpp.
+  [[nodiscard]] static const Node& preset_cluster(const Field& name);
+  void leave_machine(const Node& preset);
+  [[nodiscard]] bool changes_gpu(const Node& gpu) const;
   [[nodiscard]] static bool names_profile(const Node& name);
   void use_profile(const Node& name);
   /// Before the GPU is changed: what was measured stays with the old one.

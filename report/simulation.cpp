@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 
+#include "core/degrees.hpp"
 #include "core/names.hpp"
 #include "core/quantity_text.hpp"
 #include "core/whole_job_range.hpp"
@@ -58,14 +59,21 @@ std::string answer(const Result& result) {
 std::string ways_to_fit(const Scenario& scenario) {
   const Training& training = scenario.training;
   std::vector<std::string> ways;
-  if (scenario.cluster.gpus() > 1 && training.strategy.value_or({}) < Strategy::zero3)
-    ways.emplace_back("--strategy fsdp");
+  const Degrees degrees = degrees_of(training);
+  const Strategy strategy = training.strategy.value_or({});
+  const bool has_replicas = scenario.cluster.gpus() > degrees.gpus_per_rank();
+  const bool is_megatron = training.framework.value_or({}) == Framework::megatron;
+  if (degrees.tensor > 1 && !training.sequence_parallel.value_or(false))
+    ways.emplace_back("--set sequence_parallel=true");
+  if (has_replicas && strategy < (is_megatron ? Strategy::zero1 : Strategy::zero3))
+    ways.emplace_back(is_megatron ? "--strategy zero1" : "--strategy fsdp");
   if (training.checkpointing->share_of_layers < 1) ways.emplace_back("--checkpointing full");
   if (*training.micro_batch > 1)
     ways.emplace_back("a smaller --micro-batch with more --grad-accum");
-  if (training.peft.method.value_or({}) == PeftMethod::none)
+  if (training.peft.method.value_or({}) == PeftMethod::none && !degrees.split_the_model())
     ways.emplace_back("--lora, which changes what is learned");
-  return ways.empty() ? "" : "To need less, try: " + joined(ways, "; ") + '.';
+  return (ways.empty() ? "" : "To need less, try: " + joined(ways, "; ") + ". ") +
+         "`stepsim plan` finds the fastest settings that fit.";
 }
 
 std::string job_text(const Result& result) {
@@ -115,6 +123,9 @@ std::vector<Page::Row> figures(const Result& result) {
                    counted(result.global_batch, "sample"), result.fits() ? "" : ", if it fitted")},
       {"Throughput", throughput_text(result)},
   };
+  if (const Degrees degrees = degrees_of(result.scenario.training); degrees.split_the_model())
+    rows.insert(rows.begin() + 1,
+                {"Layout", degrees_text(degrees, result.scenario.cluster.gpus())});
   if (result.epoch_time) {
     rows.push_back({"Epoch time", text_of(*result.epoch_time)});
     const double epochs = result.scenario.data.epochs.value_or(1);
@@ -178,8 +189,7 @@ std::string estimate_text(const Estimate& estimate, Colour colour) {
   Page page(colour);
   page.answer(answer(result), !result.fits());
   add_unmodelled(page, result.unmodelled);
-  if (const std::string ways = ways_to_fit(result.scenario); !result.fits_gpu && !ways.empty())
-    page.paragraph(ways);
+  if (!result.fits_gpu) page.paragraph(ways_to_fit(result.scenario));
   if (anchoring) add_warning(page, *anchoring);
   page.gap();
   page.table(figures(result));

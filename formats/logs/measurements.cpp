@@ -13,10 +13,6 @@
 namespace stepsim::formats::logs {
 namespace {
 
-bool is_count(std::string_view key) {
-  return key == "cluster.gpus_per_node" || key == "cluster.nodes";
-}
-
 /// Moves what all setups state alike to the profile's cluster.
 void share_keys(Profile& profile) {
   const Cluster first = profile.setups.front();
@@ -45,7 +41,7 @@ Profile profile_of_measurements(const Node& file, const std::string& source) {
   for (const Measurement& run : measurements_in(file, source)) {
     const auto* const scenario = std::get_if<CollectiveScenario>(&run.scenario);
     if (scenario == nullptr || !run.time || *run.time < Seconds{1e-12}) continue;
-    const Cluster hardware = without(scenario->cluster, is_count);
+    const Cluster hardware = without(scenario->cluster, counts_gpus);
     auto setup = std::ranges::find_if(profile.setups, [&](const Cluster& known) {
       return disagreements(known, hardware).empty();
     });

@@ -190,6 +190,15 @@ def test_another_kind_of_network_drops_the_presets_gpudirect(stepsim):
 def test_a_job_that_does_not_fit_is_told_what_to_try(stepsim):
     text = stepsim.text("simulate", "--model", "llama-3-8b", "--gpu", "h100", "--gpus", 8)
     assert "To need less, try: --strategy fsdp; --checkpointing full; --lora" in text
+    assert "`stepsim plan`" in " ".join(text.split())
+
+
+def test_a_split_model_shows_its_layout_and_is_offered_what_megatron_has(stepsim):
+    job = "--model llama-3-70b --machine dgx-h100 --nodes 8 --framework megatron --seq-len 8192"
+    degrees = "--set tensor_parallel=8 --set pipeline_parallel=2"
+    text = " ".join(stepsim.text("simulate", *job.split(), *degrees.split()).split())
+    assert "Layout tensor 8 x pipeline 2 x data 4" in text
+    assert "try: --set sequence_parallel=true; --strategy zero1; --checkpointing full. " in text
 
 
 def test_a_real_run_bounds_a_link_that_is_hidden_in_it(stepsim):
