@@ -188,7 +188,7 @@ def _plan_row(plan: Json) -> Json:
         **_cells(settings, ("strategy", "micro_batch", "grad_accum", "checkpointing")),
         **{name: plan.get(name) for name in figures},
         "spare_gib": _gib(plan.get("spare_bytes")),
-        **{name: plan.get(name) for name in ("on_frontier", "within_limits", "why")},
+        **{name: plan.get(name) for name in ("has_room", "within_limits", "on_frontier", "why")},
         **_cells(settings, settings),
     }
 

@@ -117,6 +117,10 @@ def test_each_plan_comes_once_and_the_frontier_is_drawn(answer):
     frontier = [[plan["time_s"] / 3600, plan["cost"]] for plan in data["frontier"]]
     assert drawn(kind, data).lines[0].get_xydata().tolist() == frontier
 
+    full = data | {"alternatives": [data["alternatives"][0] | {"has_room": False}]}
+    name = full["alternatives"][0]["scenario"]["training"]["strategy"]
+    assert name in words(drawn(kind, data)) and name not in words(drawn(kind, full))
+
     assert set(table(*answer("no plan")).role) == {"nearest"}
     assert "No plan fits" in words(drawn(*answer("no plan")))
 

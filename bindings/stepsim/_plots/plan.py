@@ -21,13 +21,15 @@ def draw(ax: Axes, data: Json) -> float:
         nearest = [data["nearest"], *data["nearest"]["options"]] if data["nearest"] else []
         return parts.say(ax, "There is no plan", *(each["why"] for each in nearest))
 
-    plans = distinct_plans(data)
+    # A strategy with no room is listed with a time too, but cannot be chosen.
+    plans = [p for p in distinct_plans(data) if p["has_room"] or p["role"] != "alternative"]
     priced = all(plan["cost_per_hour"] is not None for plan in plans)
     sized = all(plan["time_s"] is not None for plan in plans)
     places = [_hours_and_cost(plan, sized, priced) for plan in plans]
     unit, per_hour = ("minutes", 60) if max(places)[0] < 2 else ("hours", 1)
     places = [(hours * per_hour, cost) for hours, cost in places]
-    if frontier := sorted(p for p, plan in zip(places, plans, strict=True) if plan["on_frontier"]):
+    frontier = sorted(p for p, plan in zip(places, plans, strict=True) if plan["on_frontier"])
+    if len(frontier) > 1:
         ax.plot(*zip(*frontier, strict=True), color=BLUE, alpha=0.5, label="the frontier")
 
     # The job's own settings are named however many plans there are.
@@ -78,7 +80,11 @@ def _name(plan: Json) -> str:
     ]
     if any(place in ("cpu", "nvme") for place in training.get("offload", {}).values()):
         words.append("offload")
-    if not plan["within_limits"]:
+    if not plan["has_room"]:
+        words.append("short of memory")
+    elif not plan["within_limits"]:
         words.append("past a limit")
+    elif plan["ties"] and plan["role"] != "best":
+        words.append("a tie")
     role = {"best": " (best)", "baseline": " (as it is now)"}.get(plan["role"], "")
     return ", ".join(filter(None, words)) + role
