@@ -7,11 +7,14 @@
 #include <optional>
 #include <type_traits>
 
+#include "core/captured_model.hpp"
 #include "core/error.hpp"
 #include "core/words.hpp"
+#include "formats/captured/reader.hpp"
 #include "formats/catalog.hpp"
 #include "formats/field.hpp"
 #include "formats/files.hpp"
+#include "formats/json.hpp"
 #include "formats/model_caches.hpp"
 #include "formats/paths.hpp"
 #include "formats/tree_builder.hpp"
@@ -179,6 +182,11 @@ bool needs_download(const Node& model) {
 }
 
 ModelConfig read_model(const ModelFile& file, const Node::Map& edits) {
+  if (is_captured(file.config)) {
+    if (edits.empty()) return read_captured(file.config);
+    throw InputError("model." + edits.front().first, "a captured model cannot be edited",
+                     "change the module, and capture it again");
+  }
   ModelConfig config{.name =
                          edits.empty() || file.name.empty() ? file.name : file.name + " (edited)"};
   Flattener flattener(config);
@@ -188,6 +196,7 @@ ModelConfig read_model(const ModelFile& file, const Node::Map& edits) {
 }
 
 Node model_node(const ModelConfig& config) {
+  if (config.captured) return parse_json(config.captured->json, {});
   const Catalog::Row* row = config.name.empty() ? nullptr : model_catalog().find(config.name);
   if (row && read_model(model_in(*row)).values == config.values) return row->name;
 

@@ -7,7 +7,7 @@
 
 namespace stepsim::formats {
 
-/// A model's config as written, so with the place of each key.
+/// A model's config, or a captured model, as written, so with the place of each key.
 struct ModelFile {
   std::string name;
   Node config;

@@ -9,6 +9,7 @@
 
 #include "core/error.hpp"
 #include "core/spelling.hpp"
+#include "workload/captured/captured.hpp"
 #include "workload/families/families.hpp"
 #include "workload/families/llama.hpp"
 
@@ -115,8 +116,7 @@ void require_positive(int value, const char* key) {
     throw InputError(key, fmt::format("this model can't run with {}", value), "give 1 or more");
 }
 
-void check_recipe(const Recipe& recipe, Modality modality) {
-  require_positive(recipe.batch, "training.micro_batch");
+void check_input_sizes(const Recipe& recipe, Modality modality) {
   if (modality == Modality::image) {
     require_positive(recipe.image_size, "training.image_size");
   } else {
@@ -124,6 +124,10 @@ void check_recipe(const Recipe& recipe, Modality modality) {
   }
   if (modality == Modality::text_to_text)
     require_positive(recipe.target_len, "training.target_len");
+}
+
+void check_recipe(const Recipe& recipe) {
+  require_positive(recipe.batch, "training.micro_batch");
   if (recipe.peft == PeftMethod::lora) require_positive(recipe.lora_rank, "training.peft.rank");
   if (recipe.peft == PeftMethod::prefix)
     require_positive(recipe.prefix_length, "training.peft.length");
@@ -159,6 +163,7 @@ void note_assumptions(const Config& config, const Family& family, std::vector<st
 }  // namespace
 
 ModelInputs inputs_of(const ModelConfig& model) {
+  if (model.captured) return captured_inputs(*model.captured);
   const Config config{model};
   const Family& family = family_of(config);
   ModelInputs inputs = family.inputs;
@@ -182,10 +187,12 @@ ModelInputs inputs_of(const ModelConfig& model) {
 }
 
 Workload build(const ModelConfig& model, const Recipe& recipe, std::vector<std::string>& notes) {
+  check_recipe(recipe);
+  if (model.captured) return build_captured(*model.captured, recipe, notes);
   std::vector<AssumedSize> assumed;
   const Config whole{model, &assumed};
   const Family& family = family_of(whole);
-  check_recipe(recipe, family.inputs.modality);
+  check_input_sizes(recipe, family.inputs.modality);
   const Config inner = whole.nested("text_config");
   const bool only_inner = family.inputs.modality == Modality::text && !inner.empty();
   if (only_inner) notes.emplace_back("Only the language model in text_config is simulated.");

@@ -68,6 +68,11 @@ Tensor Tape::run(const Operator& kernel, Tensors reads, const Shape& result) {
   return also_writes(result);
 }
 
+void Tape::also_reads(const Tensor& tensor) {
+  recording_.accesses.push_back({tensor.buffer, false, group() * tensor.bytes()});
+  ++recording_.steps.back().end_access;
+}
+
 Tensor Tape::also_writes(const Shape& result) {
   const double bytes = group() * result.bytes();
   const int buffer = add_buffer({.bytes = bytes,

@@ -118,6 +118,7 @@ class Tape {
 
   // More about the latest kernel.
 
+  void also_reads(const Tensor& tensor);
   Tensor also_writes(const Shape& result);
   /// Memory that it allocates but hardly touches.
   void also_allocates(const Shape& scratch);
