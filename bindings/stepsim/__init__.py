@@ -44,8 +44,10 @@ from ._scenario import (
     Training,
 )
 from ._sweep import Sweep, SweepRow, sweep
+from .capturing import CapturedModel, OperatorCost, capture, time_loader
 
 __all__ = [
+    "CapturedModel",
     "Catalog",
     "Checkup",
     "Cluster",
@@ -60,6 +62,7 @@ __all__ = [
     "Lengths",
     "Network",
     "Offload",
+    "OperatorCost",
     "Option",
     "Peft",
     "Plan",
@@ -77,6 +80,7 @@ __all__ = [
     "Training",
     "__version__",
     "calibrate",
+    "capture",
     "catalog",
     "collective",
     "compare",
@@ -87,5 +91,6 @@ __all__ = [
     "plan",
     "simulate",
     "sweep",
+    "time_loader",
     "topology",
 ]

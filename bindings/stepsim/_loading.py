@@ -23,6 +23,7 @@ from ._scenario import Scenario
 from ._section import Section
 from ._sweep import Sweep
 from ._tasks import finish
+from .capturing import CapturedModel
 
 # A key that only this kind of answer has.
 _KINDS = {
@@ -64,7 +65,7 @@ def _object_of(loaded: Json, path: str) -> Any:
     if kind == "profile":
         return Profile(content)
     if kind == "model":
-        return content
+        return CapturedModel(content) if content.get("model_type") == "captured" else content
     if "error" in content:
         return InputError("", content["error"])
     if content.get("format", 1) != 1:
