@@ -122,13 +122,13 @@ void emit(Planning& planning, const formats::Node& model, const PlanOptions& opt
     planning.notes.emplace_back("Nothing was written, since there is no plan.");
     return;
   }
-  const formats::LaunchNames given{*options.emit, options.script.value_or("train.py"),
+  const formats::LaunchNames given{*options.emit, options.script.value_or(""),
                                    model.text() ? *model.text() : ""};
-  planning.written = formats::write_folder(
-      *options.emit,
-      planning.baseline ? formats::edited_files(planning.edits)
-                        : formats::launch_files(planning.plans.front(), given),
-      options.force);
+  const formats::LaunchFiles launch =
+      planning.baseline ? formats::LaunchFiles{formats::edited_files(planning.edits)}
+                        : formats::launch_files(planning.plans.front(), given);
+  planning.written = formats::write_folder(*options.emit, launch.files, options.force);
+  planning.notes.insert(planning.notes.end(), launch.notes.begin(), launch.notes.end());
 }
 
 }  // namespace

@@ -50,6 +50,7 @@ int likeness(Words words) {
                        })
                ? 5
                : 0;
+  if (program == "run_train.sh") return 5;
   if (program == "trl") return is_one_of(next, {"env", "chat", "vllm-serve"}) ? 0 : 5;
   if (program == "accelerate" && next != "launch") return 0;
   if (program.starts_with("python") &&
@@ -280,7 +281,10 @@ void read_script(Job& job, const shell::Sources::File& file) {
       job.note(&here, fmt::format("{} is set but not exported, so the job does not see it.", name));
   }
   job.settings.last_word = command->last_word;
-  read_configs(job, job.settings.add_arguments(read_program(job, read_launcher(job, words))));
+  const std::vector<Word> loose =
+      job.settings.add_arguments(read_program(job, read_launcher(job, words)));
+  if (shell::base_name(job.program) == "run_train.sh") read_run_train(job);
+  if (!read_torchtitan_config(job, loose)) read_configs(job, loose);
 
   const Entry* const named = job.accelerate.entries.empty()
                                  ? job.settings.written({"accelerate_config"})

@@ -7,6 +7,7 @@
 #include "formats/jobs/sheet.hpp"
 #include "formats/json.hpp"
 #include "formats/quantity.hpp"
+#include "formats/toml/toml.hpp"
 #include "formats/yaml.hpp"
 
 namespace stepsim::formats::jobs {
@@ -61,6 +62,11 @@ std::size_t copy_bare_word(std::string_view rest, bool is_value, std::string& js
 
 std::string scalar_text(const Node& node) {
   if (node.is_null()) return "null";
+  if (node.list()) {
+    std::string items;
+    for (const Node& item : *node.list()) items.append(" ").append(scalar_text(item));
+    return fmt::format("[{}]", trimmed(items));
+  }
   return node.text() ? *node.text() : node.description();
 }
 
@@ -155,6 +161,7 @@ std::string strict_json(std::string_view relaxed) {
 }
 
 Node parse_config(const std::string& text, const Place& start) {
+  if (starts_as_toml(text)) return parse_toml(text, start);
   return starts_as_json(text) ? parse_json(strict_json(text), start, Repeats::last_wins)
                               : parse_yaml(text, start, Repeats::last_wins);
 }
@@ -177,7 +184,8 @@ void Sheet::add_config(const shell::Text& text, const shell::Sources& sources) {
   Place start = sources.place(line_addresses.front());
   if (start.line > 1) start = Place::named(start.text() + ": the config that starts here");
   start.line = 1;
-  const Node root = parse_config(characters, start);
+  is_toml = starts_as_toml(characters) || (start.source && start.source->name.ends_with(".toml"));
+  const Node root = is_toml ? parse_toml(characters, start) : parse_config(characters, start);
   if (!root.map()) {
     sources.refuse(line_addresses.front(), "a config holds keys, not " + root.description(),
                    "is this the right file?");

@@ -22,7 +22,9 @@ struct Wanted {
   std::map<std::string, std::string, std::less<>> values;
   [[nodiscard]] std::string operator[](std::string_view key) const;
   [[nodiscard]] double number(std::string_view key) const;  ///< 1 where it is not stated.
+  [[nodiscard]] int whole(std::string_view key) const;
   [[nodiscard]] double ranks() const;
+  [[nodiscard]] Scenario scenario() const;  ///< With only the keys of `training`.
 };
 
 /// How a key's value is written: `{"training.attention", "flash2", "flash_attn=fa2"}`. A `value`
@@ -53,6 +55,8 @@ extern const FrontEnd swift;
 extern const FrontEnd axolotl;
 extern const FrontEnd torchtune;
 extern const FrontEnd megatron;
+extern const FrontEnd torchtitan;
+extern const FrontEnd torchtitan_recipe;
 
 [[nodiscard]] const FrontEnd& front_end_of(const Sheet& settings, std::string_view program);
 
@@ -67,6 +71,18 @@ void read_strategy(Job& job);                             // strategy.cpp
 void read_unmodelled(Job& job);                           // unmodelled.cpp
 void read_optimizer(Job& job, const Entry* name);         // optimizers.cpp
 void refuse_reinforcement(const Job& job, std::string_view method, const Entry* entry);
+
+/// A count of layers or stages as an integer. Zero where no pipeline could have it.
+[[nodiscard]] int pipeline_parts(double count);  // pipeline.cpp
+
+/// States the virtual stages and the layers at both ends, given the layers of each chunk.
+void state_chunks(Job& job, const std::vector<int>& chunks, const Entry* entry);
+
+/// Takes the GPUs and the config of torchtitan's run_train.sh from its variables.
+void read_run_train(Job& job);
+
+/// Reads the config if the command line is torchtitan's. `loose` are the words of no flag.
+bool read_torchtitan_config(Job& job, std::span<const shell::Word> loose);
 
 /// Finds the job's DeepSpeed config, if it has one, and states what that fixes.
 bool read_deepspeed(Job& job);

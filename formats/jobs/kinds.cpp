@@ -6,6 +6,8 @@
 #include "core/words.hpp"
 #include "formats/field.hpp"
 #include "formats/files.hpp"
+#include "formats/jobs/python/recipe.hpp"
+#include "formats/toml/toml.hpp"
 
 namespace stepsim::formats {
 namespace jobs {
@@ -33,6 +35,9 @@ Kind kind_by_name(const JobFile& file) {
   const std::string_view text = without_mark(file.text);
   const std::string extension = extension_of(file.path);
   const bool has_interpreter = text.starts_with("#!");
+  if (extension == ".toml" || (extension.empty() && starts_as_toml(text)) ||
+      (extension == ".py" && is_recipe(text)))
+    return Kind::front_end;
   if (extension == ".py" || extension == ".ipynb" ||
       (has_interpreter && holds(text.substr(0, text.find('\n')), "python"))) {
     throw InputError("", "Python source is not read",
@@ -132,7 +137,7 @@ std::optional<Node> scenario_in(const JobFile& file) {
                        "is this the right file? Only a list of scenarios may be larger", file.path);
     }
   }
-  if (jobs::kind_by_name(file) == Kind::script) return std::nullopt;
+  if (jobs::kind_by_name(file) != Kind::other) return std::nullopt;
   Node root;
   try {
     root = read_text(file.text, {file.path, shell::folder_of(file.path)});

@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "core/words.hpp"
 #include "formats/jobs/kinds.hpp"
+#include "formats/jobs/python/recipe.hpp"
 
 namespace stepsim::formats {
 namespace jobs {
@@ -23,6 +25,19 @@ void add_unnamed(Job& job, Sheet& sheet, const File& file) {
   if (sheet.config.empty()) sheet.add_config(file.letters, job.sources);
 }
 
+void add_own_config(Job& job, const File& file) {
+  if (lower_case(file.path).ends_with(".py")) {
+    job.front_end = &torchtitan_recipe;
+    return read_recipe(job, file, nullptr);
+  }
+  add_unnamed(job, job.settings, file);
+  if (job.settings.is_toml && !job.front_end && !torchtitan.recognises(job.settings, job.program)) {
+    throw InputError("", "is TOML, and not a config of torchtitan's",
+                     "a scenario is YAML or JSON; torchtitan's config has a flavor under [model]",
+                     file.path);
+  }
+}
+
 void read_files(Job& job, const std::vector<std::pair<const File*, Kind>>& given) {
   const File* first_script = nullptr;
   for (const auto& [file, kind] : given) {
@@ -33,7 +48,7 @@ void read_files(Job& job, const std::vector<std::pair<const File*, Kind>>& given
   if (first_script && !job.script_file) {
     std::string fix =
         "it should start python, torchrun, deepspeed, accelerate launch, "
-        "llamafactory-cli, swift, axolotl, trl or tune";
+        "llamafactory-cli, swift, axolotl, trl, tune or run_train.sh";
     for (const std::string& note : job.script.notes) fix.append("\n  ").append(note);
     throw InputError("", "no command in this script trains a model", fix, first_script->path);
   }
@@ -46,7 +61,7 @@ void read_files(Job& job, const std::vector<std::pair<const File*, Kind>>& given
       job.accelerate_file = file;
     }
     if (kind == Kind::front_end && job.settings.config.empty()) {
-      add_unnamed(job, job.settings, *file);
+      add_own_config(job, *file);
       job.config_file = file;
     }
   }
@@ -93,12 +108,14 @@ void tell_settings(Job& job) {
 /// Names that speak of logging, paths or the mathematics of training, and not of its cost.
 bool is_harmless(std::string_view name) {
   const Names parts{
-      "lr",         "learning_rate", "warmup", "decay",    "log",        "output",       "seed",
-      "wandb",      "report",        "hub",    "dir",      "path",       "file",         "data",
-      "alpha",      "dropout",       "beta",   "eps",      "norm",       "clip",         "template",
-      "token",      "name",          "do_",    "resume",   "timeout",    "trust",        "limit",
-      "column",     "plot",          "prompt", "revision", "profiler",   "checkpointer", "shuffle",
-      "local_rank", "tensorboard",   "cache",  "_wrap",    "state_dict", "scheduler"};
+      "lr",          "learning_rate", "warmup",      "decay",        "log",       "output",
+      "seed",        "wandb",         "report",      "hub",          "dir",       "path",
+      "file",        "data",          "alpha",       "dropout",      "beta",      "eps",
+      "norm",        "clip",          "template",    "token",        "name",      "do_",
+      "resume",      "timeout",       "trust",       "limit",        "column",    "plot",
+      "prompt",      "revision",      "profiler",    "checkpointer", "shuffle",   "local_rank",
+      "tensorboard", "cache",         "_wrap",       "state_dict",   "scheduler", "metrics.",
+      "profiling.",  "job.",          "checkpoint.", "comm.",        "dataset"};
   return std::ranges::any_of(parts, [&](std::string_view part) { return holds(name, part); });
 }
 
@@ -106,7 +123,7 @@ bool is_harmless(std::string_view name) {
 
 const FrontEnd& front_end_of(const Sheet& settings, std::string_view program) {
   for (const FrontEnd* each :
-       {&torchtune, &megatron, &llama_factory, &swift, &axolotl, &trl, &trainer}) {
+       {&torchtune, &torchtitan, &megatron, &llama_factory, &swift, &axolotl, &trl, &trainer}) {
     if (each->recognises(settings, program)) return *each;
   }
   return own_script;

@@ -157,7 +157,9 @@ std::vector<Word> Sheet::add_arguments(std::span<const Word> words) {
     if (flag && !shell::unknown_in(View(word.text).first(shell::find(word.text, '=')))) {
       const auto is_value = [&](const Word& next) {
         return !is_flag(next) &&
-               (count == 0 || (key_length(next) == 0 && !shell::unknown_in(next.text)));
+               (count == 0 || (key_length(next) == 0 &&
+                               !shell::starts_with(next.text, "activation-checkpoint:") &&
+                               !shell::unknown_in(next.text)));
       };
       const bool is_joined = shell::find(word.text, '=') < word.text.size();
       while (!is_joined && count + 1 < words.size() && is_value(words[count + 1])) ++count;

@@ -21,7 +21,7 @@ using Names = std::initializer_list<std::string_view>;
 }
 
 /// How a setting is written. A `fallback` is not: it is the default of whoever reads it.
-enum class Form { fallback, flag, assignment, config, variable };
+enum class Form { fallback, flag, assignment, config, variable, recipe };
 
 /// One setting of a launcher or a front end, in its own words.
 struct Entry {
@@ -52,7 +52,8 @@ struct Sheet {
   std::map<std::string, Entry, std::less<>> entries;
   shell::Text config;                ///< The text of the config, where there is one.
   std::map<std::string, int> lines;  ///< Of each path in `config`.
-  shell::Span last_word;             ///< More flags can be written after this.
+  bool is_toml = false;
+  shell::Span last_word;  ///< More flags can be written after this.
 
   /// The first of `names` that is written and is not null, or else the first with a default.
   [[nodiscard]] const Entry* find(Names names) const;
@@ -81,7 +82,7 @@ struct Sheet {
 [[nodiscard]] std::string strict_json(std::string_view relaxed);
 [[nodiscard]] bool starts_as_json(std::string_view text);
 
-/// JSON, hjson or YAML. Of a repeated key the last counts.
+/// JSON, hjson, TOML or YAML. Of a repeated key the last counts.
 [[nodiscard]] Node parse_config(const std::string& text, const Place& start);
 
 }  // namespace stepsim::formats::jobs

@@ -41,10 +41,17 @@ constexpr auto front_end_rows = std::to_array<Row>({
   {"precompute_ref_log_probs", "the reference model runs before training, so steps are faster"},
   {"upcast_layernorm upcast_lmhead_output", "fp32 norms or logits take more memory"},
   {"mtp_num_layers", "multi-token prediction adds layers"},
-  {"multi_latent_attention", "it is simulated as ordinary attention"},
-  {"moe_shared_expert_intermediate_size", "the shared expert adds time and memory"},
+  {"overlap_moe_expert_parallel_comm moe_enable_deepep moe_shared_expert_overlap", "it hides or shortens the experts' all-to-all, which is faster"},
+  {"fp4_format", "4-bit products are faster"},
+  {"fp8_param_gather quantize.linear.float8.enable_fsdp_float8_all_gather float8.enable_fsdp_float8_all_gather", "weights are gathered in fp8, which sends and holds fewer bytes"},
+  {"fine_grained_activation_offloading", "it moves saved activations to the host, which takes less GPU memory"},
+  {"rampup_batch_size step_batch_size_schedule", "the batch changes during the run"},
+  {"no_overlap_p2p_communication", "a stage waits for its messages, which is slower"},
+  {"optimizer.early_step_in_backward", "each gradient is freed at once, which takes less memory"},
+  {"parallelism.disable_loss_parallel", "every GPU holds all logits, which takes more memory"},
+  {"validation.enable validation.enabled", "validation adds to the run's time"},
   {"enable_cuda_graph cuda_graph_impl", "CUDA graphs save launch time"},
-  {"use_precision_aware_optimizer", "optimizer state in fewer bits takes less memory"},
+  {"exp_avg_dtype exp_avg_sq_dtype main_params_dtype", "optimizer state in fewer bits takes less memory"},
 });
 
 constexpr auto deepspeed_rows = std::to_array<Row>({

@@ -1,7 +1,6 @@
 #include "formats/launch/files.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -9,9 +8,9 @@
 #include "core/error.hpp"
 #include "core/words.hpp"
 #include "formats/catalog.hpp"
-#include "formats/files.hpp"
 #include "formats/json.hpp"
 #include "formats/launch/configs.hpp"
+#include "formats/launch/frameworks.hpp"
 #include "formats/launch/scripts.hpp"
 #include "formats/plan/answer.hpp"
 
@@ -56,28 +55,16 @@ bool suits_llama_factory(const Training& training) {
          !(training.strategy == Strategy::hsdp && training.fsdp_version == 2);
 }
 
-void check_free(const fs::path& path, bool force) {
-  std::error_code failure;
-  if (!fs::exists(fs::symlink_status(path, failure))) return;
-  if (fs::is_directory(path, failure))
-    throw InputError("", "is a folder, where a file must go", "name another --emit folder", path);
-  if (!force) {
-    throw InputError("", "exists already, so nothing was written",
-                     "add --force to replace it, or name another --emit folder", path);
-  }
-}
-
-}  // namespace
-
-std::vector<OutputFile> launch_files(const Plan& plan, const LaunchNames& given) {
-  // With "/." the normal form always ends in a slash.
-  const std::string folder = fs::absolute(given.folder + "/.").lexically_normal().parent_path();
+/// For every framework but those that have files of their own.
+std::vector<OutputFile> script_files(const Plan& plan, const LaunchNames& given,
+                                     const std::string& folder) {
   const std::string model = pretrained_name(given.model, *plan.scenario.model);
   const Scenario& scenario = plan.result().scenario;
   const Training& training = scenario.training;
   const bool trainer = training.framework == Framework::hf_trainer;
-  std::vector<OutputFile> files{{"launch.sh", launch_script(plan, given.program, model)}};
-  if (*scenario.cluster.nodes > 1) files.push_back({"launch.sbatch", slurm_script(plan, folder)});
+  const std::string program = given.program.empty() ? "train.py" : given.program;
+  std::vector<OutputFile> files{
+      {"launch.sh", launch_script(plan, script_launch(plan, program, model))}};
   if (uses_deepspeed(training))
     files.push_back({deepspeed_file, json_file(deepspeed_config(plan.result()))});
   if (trainer || training.framework == Framework::pytorch) {
@@ -101,8 +88,25 @@ std::vector<OutputFile> launch_files(const Plan& plan, const LaunchNames& given)
                                  devices_text(plan), launcher,
                                  yaml_lines(llama_factory_keys(scenario, model, folder)))});
   }
-  files.push_back({"scenario.json", json_file(plan_scenario_node(plan))});
   return files;
+}
+
+}  // namespace
+
+LaunchFiles launch_files(const Plan& plan, const LaunchNames& given) {
+  // With "/." the normal form always ends in a slash.
+  const std::string folder = fs::absolute(given.folder + "/.").lexically_normal().parent_path();
+  const Scenario& scenario = plan.result().scenario;
+  const Framework framework = *scenario.training.framework;
+  LaunchFiles launch = framework == Framework::megatron ? megatron_files(plan, given.program)
+                       : framework == Framework::torchtitan
+                           ? torchtitan_files(plan, given.program)
+                           : LaunchFiles{script_files(plan, given, folder)};
+  std::vector<OutputFile>& files = launch.files;
+  if (*scenario.cluster.nodes > 1)
+    files.insert(files.begin() + 1, {"launch.sbatch", slurm_script(plan, folder)});
+  files.push_back({"scenario.json", json_file(plan_scenario_node(plan))});
+  return launch;
 }
 
 std::vector<OutputFile> edited_files(const JobEdits& edits) {
@@ -120,42 +124,6 @@ std::vector<OutputFile> edited_files(const JobEdits& edits) {
     files.push_back({name, file.text});
   }
   return files;
-}
-
-std::vector<std::string> write_folder(const std::string& folder,
-                                      const std::vector<OutputFile>& files, bool force) {
-  if (folder.empty()) throw InputError("", "the folder has no name", "give one, or .", "--emit");
-  std::vector<std::string> paths;
-  std::vector<std::string> drafts;
-  paths.reserve(files.size());
-  drafts.reserve(files.size());
-  for (const OutputFile& file : files)
-    check_free(paths.emplace_back(fs::path(folder) / file.name), force);
-
-  // Only renames follow the last write, and those take no space.
-  std::error_code failure;
-  try {
-    for (std::size_t index = 0; index < files.size(); ++index) {
-      const fs::path parent = fs::path(paths[index]).parent_path();
-      fs::create_directories(parent, failure);
-      if (failure)
-        throw InputError("", "cannot be made a folder: " + failure.message(), "", parent);
-      const std::string& draft =
-          drafts.emplace_back(fmt::format("{}.{}.draft", paths[index], getpid()));
-      write_file(draft, files[index].text);
-      if (files[index].text.starts_with("#!"))
-        fs::permissions(draft, fs::perms::owner_exec, fs::perm_options::add, failure);
-    }
-    for (std::size_t index = 0; index < files.size(); ++index) {
-      fs::rename(drafts[index], paths[index], failure);
-      if (failure)
-        throw InputError("", "cannot be written: " + failure.message(), "", paths[index]);
-    }
-  } catch (const InputError&) {
-    for (const std::string& draft : drafts) fs::remove(draft, failure);
-    throw;
-  }
-  return paths;
 }
 
 }  // namespace stepsim::formats

@@ -15,11 +15,16 @@ struct OutputFile {
 /// What the files refer to.
 struct LaunchNames {
   std::string folder;   ///< Where they go.
-  std::string program;  ///< The training script.
+  std::string program;  ///< The training script. Empty for the framework's usual one.
   std::string model;    ///< As the user wrote it. Empty for an inline config.
 };
 
-[[nodiscard]] std::vector<OutputFile> launch_files(const Plan& plan, const LaunchNames& given);
+struct LaunchFiles {
+  std::vector<OutputFile> files;
+  std::vector<std::string> notes;  ///< What the framework cannot run as it was planned.
+};
+
+[[nodiscard]] LaunchFiles launch_files(const Plan& plan, const LaunchNames& given);
 
 /// A job's own files with their edits, each where it lay from the others.
 [[nodiscard]] std::vector<OutputFile> edited_files(const JobEdits& edits);

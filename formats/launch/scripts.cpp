@@ -6,6 +6,7 @@
 #include <cctype>
 #include <cmath>
 
+#include "core/degrees.hpp"
 #include "core/key_changes.hpp"
 #include "core/words.hpp"
 #include "formats/json.hpp"
@@ -13,19 +14,6 @@
 
 namespace stepsim::formats {
 namespace {
-
-/// Stands for the script's own folder in the Trainer's arguments.
-constexpr std::string_view here = "$HERE";
-
-std::string shell_word(std::string_view text) {
-  const auto is_plain = [](unsigned char each) {
-    return std::isalnum(each) || std::string_view("_-./,:+@").find(each) != std::string_view::npos;
-  };
-  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
-  std::string word = "'";
-  for (const char each : text) word += each == '\'' ? "'\\''" : std::string(1, each);
-  return word + '\'';
-}
 
 std::string value_words(const std::string& key, const Node& value) {
   if (key == "model_name_or_path") return "\"$MODEL\"";
@@ -77,10 +65,10 @@ std::string settings_lines(const Plan& plan) {
 std::string launcher_of(const Scenario& scenario) {
   const Training& training = scenario.training;
   const int nodes = *scenario.cluster.nodes;
-  if (training.strategy == Strategy::layer_split || training.strategy == Strategy::dp ||
-      (training.strategy == Strategy::single && !uses_deepspeed(training))) {
-    return "python";
-  }
+  const bool is_one_process = training.strategy == Strategy::layer_split ||
+                              training.strategy == Strategy::dp ||
+                              (training.strategy == Strategy::single && !uses_deepspeed(training));
+  if (is_one_process && !has_degrees(*training.framework)) return "python";
   // FSDP 2 has its replicas from a device mesh, which only Accelerate's file describes.
   if (training.strategy == Strategy::hsdp && training.framework == Framework::hf_trainer &&
       training.fsdp_version == 2) {
@@ -100,17 +88,44 @@ std::string launcher_of(const Scenario& scenario) {
 
 }  // namespace
 
-std::string launch_script(const Plan& plan, const std::string& program, const std::string& model) {
+std::string shell_word(std::string_view text) {
+  const auto is_plain = [](unsigned char each) {
+    return std::isalnum(each) || std::string_view("_-./,:+@").find(each) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
+  std::string word = "'";
+  for (const char each : text) word += each == '\'' ? "'\\''" : std::string(1, each);
+  return word + '\'';
+}
+
+Launch script_launch(const Plan& plan, const std::string& program, const std::string& model) {
   const Scenario& scenario = plan.result().scenario;
   const Training& training = scenario.training;
-  const bool trainer = training.framework == Framework::hf_trainer;
+  Launch launch{.command = shell_word(program)};
+  if (training.framework != Framework::hf_trainer) {
+    launch.settings = settings_lines(plan);
+    return launch;
+  }
+  launch.settings = trainer_lines(scenario, model);
+  launch.command += R"( "${MODEL_FLAGS[@]}" "${TRAINER_FLAGS[@]}")";
+  if (uses_fsdp(training) && training.fsdp_version == 1) {
+    launch.exports =
+        fmt::format("export FSDP_SHARDING_STRATEGY={}  # Its default beats the Trainer's flags.\n",
+                    *fsdp_config(training).find("sharding_strategy")->text());
+  }
+  return launch;
+}
+
+std::string launch_script(const Plan& plan, const Launch& launch) {
+  const Scenario& scenario = plan.result().scenario;
+  const Training& training = scenario.training;
   std::string text =
       "#!/usr/bin/env bash\n"
       "# Written by stepsim plan. Its arguments go on to the training script.\n"
       "set -euo pipefail\n";
-  const std::string flags = trainer ? trainer_lines(scenario, model) : settings_lines(plan);
   const std::string launcher = launcher_of(scenario);
-  if ((flags + launcher).find(here) != std::string::npos) text += "HERE=$(dirname \"$0\")\n";
+  if ((launch.exports + launch.settings + launcher).find(here) != std::string::npos)
+    text += "HERE=$(dirname \"$0\")\n";
   if (*scenario.cluster.nodes > 1) {
     text +=
         "\n# Run it on every node, with MASTER_ADDR the first node's address.\n"
@@ -118,19 +133,13 @@ std::string launch_script(const Plan& plan, const std::string& program, const st
   }
   text += fmt::format(
       "\nexport CUDA_DEVICE_ORDER=PCI_BUS_ID  # The numbers that nvidia-smi shows.\n"
-      "export CUDA_VISIBLE_DEVICES={}\n",
-      devices_text(plan));
-  if (trainer && uses_fsdp(training) && training.fsdp_version == 1) {
-    text +=
-        fmt::format("export FSDP_SHARDING_STRATEGY={}  # Its default beats the Trainer's flags.\n",
-                    *fsdp_config(training).find("sharding_strategy")->text());
-  }
+      "export CUDA_VISIBLE_DEVICES={}\n{}",
+      devices_text(plan), launch.exports);
   if (training.cpu_threads.has_value()) {
     text += fmt::format("export OMP_NUM_THREADS={}  # torchrun would leave each rank one thread.\n",
                         *training.cpu_threads);
   }
-  return text + fmt::format("{}\n{} \\\n  {} {}\"$@\"\n", flags, launcher, shell_word(program),
-                            trainer ? "\"${MODEL_FLAGS[@]}\" \"${TRAINER_FLAGS[@]}\" " : "");
+  return text + fmt::format("{}\n{} \\\n  {} \"$@\"\n", launch.settings, launcher, launch.command);
 }
 
 std::string slurm_script(const Plan& plan, const std::string& folder) {

@@ -35,8 +35,9 @@ std::string program_of(const Word& word) { return base_name(string_of(word.text)
 
 bool runs_python(std::string_view program) {
   return program.starts_with("python") || program.ends_with(".py") ||
-         is_one_of(program, {"torchrun", "deepspeed", "ds", "accelerate", "accelerate-launch",
-                             "llamafactory-cli", "lmf", "swift", "axolotl", "tune", "trl"});
+         is_one_of(program,
+                   {"torchrun", "deepspeed", "ds", "accelerate", "accelerate-launch",
+                    "llamafactory-cli", "lmf", "swift", "axolotl", "tune", "trl", "run_train.sh"});
 }
 
 void Shell::print(View text) {
@@ -78,7 +79,7 @@ Truth Shell::call(std::vector<Word> words, Span last_word) {
   if (const auto function = functions_.find(name); function != functions_.end())
     return call_function(*function->second, words);
   if (const auto status = call_builtin(words)) return *status;
-  if (const auto status = call_script(words)) return *status;
+  if (const auto status = call_script(words, last_word)) return *status;
 
   if (name.starts_with("--") && script_.notes.size() < most_notes) {
     script_.notes.push_back(fmt::format(
@@ -170,7 +171,7 @@ Truth Shell::run_file(const Sources::File& file, std::span<const Word> arguments
 }
 
 /// `bash -c TEXT`, `bash FILE` and `./FILE`, also behind wrappers such as `srun`.
-std::optional<Truth> Shell::call_script(std::span<const Word> words) {
+std::optional<Truth> Shell::call_script(std::span<const Word> words, Span last_word) {
   const auto starts = [](const Word& word) {
     return is_shell(program_of(word)) || is_script_name(program_of(word));
   };
@@ -190,7 +191,11 @@ std::optional<Truth> Shell::call_script(std::span<const Word> words) {
   const auto written =
       from_input ? script_.written.end() : script_.written.find(program_of(*operand));
   if (!from_input && !is_text && !file && written == script_.written.end()) {
-    if (script_.notes.size() < most_notes) {
+    if (runs_python(program_of(*operand))) {  // torchtitan's launcher, whose work is known.
+      std::vector<Word> started(words.begin(), program);
+      started.insert(started.end(), operand, words.end());
+      record(std::move(started), last_word);
+    } else if (script_.notes.size() < most_notes) {
       script_.notes.push_back(fmt::format("{}: the script {} was not found, so it was not read.",
                                           sources_.place(address_).text(),
                                           quote(string_of(operand->text))));

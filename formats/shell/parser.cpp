@@ -1,18 +1,11 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 
-#include "formats/shell/syntax.hpp"
+#include "formats/shell/tokens.hpp"
 
 namespace stepsim::formats::shell {
 namespace {
 
 using Kind = Command::Kind;
-
-bool ends_word(char letter) {
-  return is_blank(letter) || letter == ';' || letter == '&' || letter == '|' || letter == '<' ||
-         letter == '>' || letter == '(' || letter == ')';
-}
 
 Command holding(Kind kind, Command part) {
   Command command{kind};
@@ -21,9 +14,9 @@ Command holding(Kind kind, Command part) {
 }
 
 /// Recursive descent over bash's grammar.
-class Parser {
+class Parser : Tokens {
  public:
-  Parser(View script, const Sources& sources) : rest_(script), script_(script), sources_(sources) {}
+  Parser(View script, const Sources& sources) : Tokens(script, sources) {}
 
   Command script() {
     Command all = sequence();
@@ -32,111 +25,6 @@ class Parser {
   }
 
  private:
-  [[noreturn]] void refuse(std::string_view expected) const {
-    const std::string found =
-        rest_.empty() ? "the end" : quote(string_of(rest_.first(find(rest_, '\n'))));
-    sources_.refuse(
-        (rest_.empty() ? script_.back() : rest_.front()).at,
-        fmt::format("not a valid shell script: {} is expected, not {}", expected, found),
-        "check it with `bash -n`, which runs nothing");
-  }
-
-  View advance(std::size_t count) {
-    const View taken = rest_.first(count);
-    rest_ = rest_.subspan(count);
-    return taken;
-  }
-
-  void skip_blanks() {
-    while (!rest_.empty()) {
-      const char letter = rest_.front().character;
-      if (letter == ' ' || letter == '\t') {
-        advance(1);
-      } else if (letter == '#') {
-        advance(find(rest_, '\n'));
-      } else if (starts_with(rest_, "\\\n")) {
-        advance(2);
-      } else {
-        return;
-      }
-    }
-  }
-
-  bool sees(std::string_view sign) {
-    skip_blanks();
-    return starts_with(rest_, sign);
-  }
-  bool takes(std::string_view sign) { return sees(sign) && !advance(sign.size()).empty(); }
-  bool sees_word(std::string_view keyword) {
-    return sees(keyword) &&
-           (rest_.size() == keyword.size() || ends_word(rest_[keyword.size()].character));
-  }
-  bool takes_word(std::string_view keyword) { return sees_word(keyword) && takes(keyword); }
-  void expect(std::string_view keyword) {
-    if (!takes_word(keyword)) refuse(quote(keyword));
-  }
-
-  void skip_lines() {
-    while (takes("\n")) {
-      for (const auto& [document, delimiter] : awaited_) *document = here_document(delimiter);
-      awaited_.clear();
-    }
-  }
-
-  View here_document(const std::string& delimiter) {
-    const View start = rest_;
-    while (!rest_.empty()) {
-      const std::size_t length = start.size() - rest_.size();
-      const std::vector<View> words = split(advance(find(rest_, '\n')), " \t");
-      if (!rest_.empty()) advance(1);
-      if (words.size() == 1 && equals(words.front(), delimiter)) return start.first(length);
-    }
-    return start;
-  }
-
-  /// Empty where none follows.
-  View word() {
-    skip_blanks();
-    std::size_t at = 0;
-    while (at < rest_.size()) {
-      const char letter = rest_[at].character;
-      if ((letter == '<' || letter == '>') && starts_with(rest_.subspan(at + 1), "(")) {
-        ++at;  // A process substitution.
-      } else if (ends_word(letter) &&
-                 (letter != '(' || at == 0 || assignment_length(rest_.first(at)) != at)) {
-        break;
-      }
-      at += construct_length(rest_.subspan(at), sources_, depth_);
-    }
-    return advance(at);
-  }
-
-  bool redirection(Command& command) {
-    skip_blanks();
-    const std::size_t digits = !rest_.empty() && is_digit(rest_.front().character) ? 1 : 0;
-    const View after = rest_.subspan(digits);
-    if (after.empty() || !ends_word(after.front().character)) return false;
-    if (starts_with(after, "<(") || starts_with(after, ">(")) return false;
-    for (const std::string_view sign :
-         {"<<<", "<<-", "<<", "&>>", "&>", ">>", ">&", "<&", ">|", ">", "<"}) {
-      if (!starts_with(after, sign)) continue;
-      Redirection found{std::string(sign), digits == 0 || rest_.front().character <= '1'};
-      advance(digits + sign.size());
-      found.target = word();
-      if (found.target.empty()) refuse("a file's name");
-      if (sign == "<<" || sign == "<<-") {
-        std::string delimiter = string_of(found.target);
-        std::erase_if(delimiter,
-                      [](char each) { return each == '"' || each == '\'' || each == '\\'; });
-        found.document = std::make_shared<View>();
-        awaited_.emplace_back(found.document, std::move(delimiter));
-      }
-      command.redirections.push_back(std::move(found));
-      return true;
-    }
-    return false;
-  }
-
   bool sees_end() {
     if (sees(")") || sees(";;") || sees(";&") || rest_.empty()) return true;
     const auto closers = {"then", "elif", "else", "fi", "do", "done", "esac", "}"};
@@ -213,8 +101,6 @@ class Parser {
     if (simple.words.empty() && simple.redirections.empty()) refuse("a command");
     return simple;
   }
-
-  View bracket() { return advance(construct_length(rest_, sources_, depth_)); }
 
   Command function(View name) {
     if (takes("(") && !takes(")")) refuse("\")\"");
@@ -299,12 +185,6 @@ class Parser {
     }
     return all;
   }
-
-  View rest_;
-  View script_;
-  const Sources& sources_;
-  std::vector<std::pair<std::shared_ptr<View>, std::string>> awaited_;
-  int depth_ = 0;
 };
 
 }  // namespace

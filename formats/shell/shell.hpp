@@ -67,24 +67,26 @@ class Shell {
   Truth run(const Command& command);
   Truth run_bare(const Command& command);
   Truth run_text(Text script);
-  Truth run_chain(const Command& command);
   Truth run_pipeline(const Command& command);
+  Truth in_subshell(const std::function<Truth()>& work);
+  Text output_of(const std::function<void()>& work);
+  State snapshot();
+  void spend(std::size_t letters);
+
+  // control_flow.cpp
+  Truth run_chain(const Command& command);
   Truth run_branches(std::span<const Command> parts);
   Truth run_choice(const Command& command);
   Truth run_each(const Command& command);
   Truth run_loop(const Command& command);
   bool ends_loop();
   void either(View where, const std::function<void()>& one, const std::function<void()>& other);
-  Truth in_subshell(const std::function<Truth()>& work);
-  Text output_of(const std::function<void()>& work);
-  State snapshot();
-  void spend(std::size_t letters);
 
   // commands.cpp
   Truth run_simple(const Command& command);
   Truth call(std::vector<Word> words, Span last_word);
   Truth call_function(const Command& body, std::span<const Word> words);
-  std::optional<Truth> call_script(std::span<const Word> words);
+  std::optional<Truth> call_script(std::span<const Word> words, Span last_word);
   Truth run_file(const Sources::File& file, std::span<const Word> arguments);
   const Sources::File* script_named(const Word& name);
   void record(std::vector<Word> words, Span last_word);

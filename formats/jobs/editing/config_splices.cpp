@@ -228,6 +228,7 @@ std::string in_case_of(std::string_view example, std::string value) {
 }
 
 Splice config_splice(const Sheet& sheet, const std::string& path, const std::string& value) {
+  if (sheet.is_toml) return toml_splice(sheet, path, value);
   return Config(sheet).change(path, value);
 }
 

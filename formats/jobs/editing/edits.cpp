@@ -32,7 +32,10 @@ std::string canonical(const std::string& key, const std::string& value) {
         !is_one_of(key, {"training.overlap_comm", "training.offload.pin_memory",
                          "training.save.with_optimizer", "training.sync_every_pass", "data.sharded",
                          "cluster.p2p", "cluster.nvlink"});
-    return is_off_by_default && is_one_of(text, {"false", "none"}) ? "" : text;
+    const bool is_degree = key.ends_with("_parallel") || key == "training.virtual_stages";
+    const bool is_usual = is_one_of(text, {"false", "none", "1f1b", "ring"}) ||
+                          (is_degree && text == "1" && key != "training.expert_tensor_parallel");
+    return is_off_by_default && is_usual ? "" : text;
   }
   return value;
 }
@@ -47,8 +50,9 @@ class Editor {
     for (const auto& [key, origin] : job.origins) wanted_.values[key] = origin.value;
     for (const auto& [key, value] : changes) wanted_.values[key] = value == "null" ? "" : value;
     if (!job_->script_file) {  // The command says how many GPUs the job sees.
-      count_ = {wanted_["cluster.gpus_per_node"].empty() ? 0 : whole("cluster.gpus_per_node"),
-                job.nodes, false};
+      count_ = {
+          wanted_["cluster.gpus_per_node"].empty() ? 0 : wanted_.whole("cluster.gpus_per_node"),
+          wanted_["cluster.nodes"].empty() ? 0 : wanted_.whole("cluster.nodes"), false};
       job_ = read(files_);
     }
 
@@ -63,8 +67,9 @@ class Editor {
 
   void edit() {
     if (keys_.empty()) return;
-    const Names kept{"training.micro_batch", "training.grad_accum", "training.seq_len",
-                     "training.peft.rank", "data.workers"};
+    const Names kept{"training.micro_batch",   "training.grad_accum", "training.seq_len",
+                     "training.peft.rank",     "data.workers",        "training.virtual_stages",
+                     "training.checkpointing", "training.shard_group"};
     for (const Site site : {Site::assignment, Site::use, Site::use}) {
       for (const std::string& key : keys_) {
         const bool is_open = key == "cluster.gpus_per_node" && wanted_[key].empty();
@@ -78,6 +83,9 @@ class Editor {
         if (!job_->deepspeed.config.empty() && !wanted_[key].empty() && job_->text(key).empty())
           write(key, site);
       }
+      // Its data-parallel degrees must multiply to the GPUs, whatever has changed.
+      if (job_->text("training.framework") == "torchtitan" && job_->ranks())
+        write("training.strategy", site);
       const Entry* const total = job_->deepspeed.find("train_batch_size");
       if (total && total->number()) write("training.micro_batch", site);
     }
@@ -105,17 +113,17 @@ class Editor {
       return !job_->misses(key);
     if (key == "training.strategy" && found.empty() && wanted_[key] == "ddp")
       return !job_->misses(key);
+    if (key == "training.strategy" &&
+        wanted_.ranks() * wanted_.number("training.context_parallel") == 1 &&
+        job_->text("training.framework") == "torchtitan")
+      return true;  // One rank has nothing to shard.
     return canonical(key, found) == canonical(key, wanted_[key]);
   }
 
   [[nodiscard]] const std::vector<JobFile>& files() const { return files_; }
-  [[nodiscard]] std::string command() const;
+  [[nodiscard]] std::string command() const { return start_command(*job_, wanted_); }
 
  private:
-  [[nodiscard]] int whole(std::string_view key) const {
-    return static_cast<int>(std::clamp(wanted_.number(key), 1.0, 1e6));
-  }
-
   [[nodiscard]] std::unique_ptr<Job> read(const std::vector<JobFile>& files) const {
     auto job = std::make_unique<Job>(files, shell::Sources::Disk::closed, count_);
     read_job(*job);
@@ -147,7 +155,7 @@ class Editor {
         !is_one_of(wanted_["training.strategy"], {"", "single", "dp", "layer-split"});
     if (key == "training.strategy" && needs_ranks && job_->told.launcher == "python")
       apply({job_->python_words,
-             fmt::format("torchrun --nproc_per_node {}", whole("cluster.gpus_per_node"))});
+             fmt::format("torchrun --nproc_per_node {}", wanted_.whole("cluster.gpus_per_node"))});
     JobFile new_config;
     const Puts puts = puts_for(*job_, key, wanted_, new_config);
     if (!new_config.path.empty() &&
@@ -165,53 +173,6 @@ class Editor {
   Wanted wanted_;
   std::vector<std::string> keys_;
 };
-
-std::string Editor::command() const {
-  if (job_->script_file || !job_->config_file) return {};
-  const int gpus = whole("cluster.gpus_per_node");
-  const int nodes = whole("cluster.nodes");
-  const std::string config = shell::base_name(job_->config_file->path);
-  const FrontEnd& front_end = *job_->front_end;
-  const bool is_sharded = !is_one_of(job_->text("training.strategy"), {"", "single", "ddp"});
-  std::string start;
-  for (const auto& [key, value] : wanted_.values) {
-    if (key.starts_with("environment.") && !value.empty())
-      start += fmt::format("{}={} ", key.substr(key.find('.') + 1), value);
-  }
-  if (wanted_.number("training.cpu_threads") > 1)
-    start += fmt::format("OMP_NUM_THREADS={} ", whole("training.cpu_threads"));
-  const std::string ranks = fmt::format("{}--nproc_per_node {}",
-                                        nodes > 1 ? fmt::format("--nnodes {} ", nodes) : "", gpus);
-
-  if (&front_end == &torchtune) {
-    const bool is_distributed = gpus * nodes > 1;
-    return fmt::format("{}tune run {}{}_finetune_{} --config {}", start,
-                       is_distributed ? ranks + ' ' : "",
-                       job_->facts.contains("training.peft.method") ? "lora" : "full",
-                       is_distributed ? "distributed" : "single_device", config);
-  }
-  if (job_->accelerate_file) {
-    const std::string program = &front_end == &axolotl         ? "-m axolotl.cli.train"
-                                : &front_end == &trl           ? "-m trl.scripts.sft --config"
-                                : &front_end == &llama_factory ? "src/train.py"
-                                                               : "train.py";
-    return fmt::format("{}accelerate launch --config_file {} {} {}", start,
-                       shell::base_name(job_->accelerate_file->path), program, config);
-  }
-  if (front_end.command.empty())
-    return fmt::format("{}torchrun {} train.py {}", start, ranks, config);
-  if (!wanted_["cluster.gpus_per_node"].empty()) {
-    start += "CUDA_VISIBLE_DEVICES=0";
-    for (int gpu = 1; gpu < std::min(gpus, 1024); ++gpu) start += fmt::format(",{}", gpu);
-    start += ' ';
-  }
-  const bool starts_torchrun = &front_end == &llama_factory || &front_end == &swift;
-  if (starts_torchrun && nodes > 1) start += fmt::format("NNODES={} ", nodes);
-  if (&front_end == &llama_factory && (is_sharded || nodes > 1)) start += "FORCE_TORCHRUN=1 ";
-  if (&front_end == &swift && (is_sharded || gpus > 1))
-    start += fmt::format("NPROC_PER_NODE={} ", gpus);
-  return fmt::format("{}{} {}", start, front_end.command, config);
-}
 
 }  // namespace
 }  // namespace jobs

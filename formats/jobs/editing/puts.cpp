@@ -4,8 +4,11 @@
 
 #include <algorithm>
 
+#include "core/error.hpp"
 #include "core/words.hpp"
+#include "formats/changes.hpp"
 #include "formats/quantity.hpp"
+#include "formats/settings.hpp"
 
 namespace stepsim::formats::jobs {
 namespace {
@@ -98,6 +101,24 @@ std::string Wanted::operator[](std::string_view key) const {
 
 double Wanted::number(std::string_view key) const { return parse_number((*this)[key]).value_or(1); }
 
+int Wanted::whole(std::string_view key) const {
+  return static_cast<int>(std::clamp(number(key), 1.0, 1e6));
+}
+
+Scenario Wanted::scenario() const {
+  Scenario all;
+  for (const Key& key : keys_of(all)) {
+    const std::string value = (*this)[key.name];
+    if (value.empty() || !key.name.starts_with("training.")) continue;
+    try {
+      read_setting(key, parse_change(fmt::format("{}={}", key.name, value), "").value);
+    } catch (const InputError&) {
+      continue;  // What reads the edited files reports it.
+    }
+  }
+  return all;
+}
+
 double Wanted::ranks() const {
   return number("cluster.gpus_per_node") * number("cluster.nodes") /
          number("training.tensor_parallel") / number("training.pipeline_parallel") /
@@ -122,10 +143,12 @@ Puts puts_for(const Job& job, const std::string& key, const Wanted& wanted, JobF
                ? Puts{{&Job::environment, variable->name, ""}}
                : Puts{};
   }
+  if (auto puts = layout_puts(job, key, wanted)) return *std::move(puts);
   if (key == "training.micro_batch" || key == "training.grad_accum") return batch_puts(job, wanted);
 
-  const bool has_own_words =
-      job.front_end == &torchtune || (job.front_end == &megatron && job.deepspeed.config.empty());
+  const bool has_own_words = job.front_end == &torchtune ||
+                             job.text("training.framework") == "torchtitan" ||
+                             (job.front_end == &megatron && job.deepspeed.config.empty());
   if (!has_own_words && is_one_of(key, {"training.strategy", "training.offload.optimizer",
                                         "training.offload.params"}))
     return strategy_puts(job, wanted, new_config);

@@ -69,7 +69,8 @@ std::string as_words(const Job& job, const std::string& value, Form form) {
 }
 
 bool switches_are_bare(const Job& job) {
-  return job.front_end == &megatron || job.front_end == &own_script || job.front_end == &trainer;
+  return job.front_end == &megatron || job.front_end == &torchtitan ||
+         job.front_end == &own_script || job.front_end == &trainer;
 }
 
 /// With `is_last`, it comes after any other flag of its name, and so beats it.
@@ -157,6 +158,8 @@ Splice splice_for(const Job& job, const Put& put, Site site) {
   if (put.sheet == &Job::environment)
     return entry && entry->form == Form::variable ? variable_splice(job, *entry, put)
                                                   : new_variable(job, put);
+  if (put.sheet == &Job::settings && job.front_end == &torchtitan_recipe)
+    return recipe_splice(job, put);
   if (!entry || entry->form == Form::fallback)
     return sheet.config.empty() ? new_flag(job, put, false)
                                 : config_splice(sheet, put.name, put.value);

@@ -23,6 +23,12 @@ enum class Site { assignment, use };
 [[nodiscard]] Splice config_splice(const Sheet& sheet, const std::string& path,
                                    const std::string& value);
 
+[[nodiscard]] Splice toml_splice(const Sheet& sheet, const std::string& path,
+                                 const std::string& value);
+
+/// In a recipe of torchtitan's. The setting "import" is a line of imports.
+[[nodiscard]] Splice recipe_splice(const Job& job, const Put& put);
+
 /// The lines that differ between two texts of a file.
 [[nodiscard]] std::vector<LineEdit> line_edits(const JobFile& before, const std::string& after);
 

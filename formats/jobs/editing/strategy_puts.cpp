@@ -187,6 +187,7 @@ Puts gpu_count_puts(const Job& job, const Wanted& wanted) {
   const double nodes = wanted.number("cluster.nodes");
   const std::string node_count = fmt::format("{}", nodes);
   const std::string& launcher = job.told.launcher;
+  if (job.program == "run_train.sh") return {{&Job::environment, "NGPU", std::to_string(gpus)}};
   Puts puts;
   const auto update = [&](Sheet Job::*sheet, Names names, const std::string& value) {
     const Entry* const entry = (job.*sheet).written(names);
