@@ -87,6 +87,13 @@ Running start_sweep(const py::list& values, const Value& grid) {
                     python_rows);
 }
 
+Running start_data(const py::list& given) {
+  std::vector<Answer> answers;
+  answers.reserve(given.size());
+  for (const py::handle answer : given) answers.push_back(answer.cast<const Answer&>());
+  return start_task([answers](const Progress&) { return commands::list_node(answers); }, to_python);
+}
+
 Running start_page(const Answer& answer) {
   return start_task([html = answer.html](const Progress&) { return html ? html() : ""; },
                     python_text);
@@ -156,6 +163,7 @@ PYBIND11_MODULE(_core, module) {
 
   module.def("start", start_call);
   module.def("start_sweep", start_sweep);
+  module.def("start_data", start_data);
   module.def("key_names", key_names);
   module.def("advice_on", advice_on);
   module.def("points_of", points_of);

@@ -84,7 +84,11 @@ py::object to_python(const Node& node) {
   }
   if (node.map()) {
     py::dict members;
-    for (const auto& [name, value] : *node.map()) members[python_text(name)] = to_python(value);
+    for (const auto& [name, value] : *node.map()) {
+      PyObject* key = python_text(name).release().ptr();
+      PyUnicode_InternInPlace(&key);  // The rows of a sweep then share their keys.
+      members[owned(key)] = to_python(value);
+    }
     return members;
   }
   return py::none();

@@ -37,13 +37,6 @@ Answer refusal(const std::string& message, Status status) {
           [message](report::Colour) { return report::error_text(message); }, status};
 }
 
-Node list_node(const std::vector<Answer>& answers) {
-  Node::List nodes(answers.size());
-  tbb::parallel_for(std::size_t{0}, answers.size(),
-                    [&](std::size_t index) { nodes[index] = answers[index].json(); });
-  return nodes;
-}
-
 std::string list_text(const std::vector<Answer>& answers, report::Colour colour) {
   std::string text;
   for (std::size_t index = 0; index < answers.size(); ++index) {
@@ -85,6 +78,13 @@ Knowledge knowledge(const Context& context) {
   if (context.constants) return formats::read_knowledge(*context.constants);
   static const Knowledge built_in = formats::built_in_knowledge();
   return built_in;
+}
+
+Node list_node(const std::vector<Answer>& answers) {
+  Node::List nodes(answers.size());
+  tbb::parallel_for(std::size_t{0}, answers.size(),
+                    [&](std::size_t index) { nodes[index] = answers[index].json(); });
+  return nodes;
 }
 
 Answer answer_each(const Input& input, const Request& request,

@@ -34,6 +34,9 @@ struct Request : Context {
 
 [[nodiscard]] Knowledge knowledge(const Context& context);
 
+/// The JSON of each, made on all cores.
+[[nodiscard]] formats::Node list_node(const std::vector<Answer>& answers);
+
 /// Does `work` on `input` with the request's machine and changes applied. A list is answered on all
 /// cores, with an error in the place of each scenario that is refused.
 [[nodiscard]] Answer answer_each(

@@ -4,13 +4,19 @@ import json
 import os
 import reprlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
 from . import _core, _objects
+from ._adapters import (
+    adapter_changes,
+    is_adapter_config,
+    is_quantization_config,
+    quantization_changes,
+)
 from ._errors import InputError
-from ._keywords import TOP_KEYS, Change, adapter_changes, changes_of, check_names
-from ._objects import Json, frozen, plain
+from ._keywords import TOP_KEYS, changes_of, check_names
+from ._objects import Change, Json, frozen, plain
 from ._result import Result
 from ._results import Job, Plan
 from ._section import Section
@@ -84,8 +90,10 @@ class Request:
             self._add_scenario(source._as_scenario())
         elif _objects.is_module(source):
             self._add("model", source)
-        elif _objects.is_adapter_config(source):
+        elif is_adapter_config(source):
             self._add("peft", source)
+        elif is_quantization_config(source):
+            self._add("quantization", source)
         elif isinstance(source, Mapping) or hasattr(source, "to_dict"):
             data = source if isinstance(source, Mapping) else source.to_dict()
             if _objects.is_model(data):
@@ -110,7 +118,7 @@ class Request:
         document = {}
         for name, value in keys.items():
             if is_first and str(name).partition(".")[0] in TOP_KEYS:
-                document[name] = self._noting_model(value) if name == "model" else value
+                document[name] = frozen(self._noting_model(value)) if name == "model" else value
             else:
                 self._add(name, value)
         if is_first:
@@ -142,7 +150,13 @@ class Request:
             self.weights_type = str(getattr(model, "dtype", "")).removeprefix("torch.") or None
             if adapters := getattr(model, "peft_config", None):
                 self.changes += adapter_changes(next(iter(adapters.values())))
+            quantization = getattr(getattr(model, "config", None), "quantization_config", None)
+            if is_quantization_config(quantization):
+                self.changes += quantization_changes(quantization)
         return model
+
+    def copy(self) -> "Request":
+        return replace(self, changes=list(self.changes), settings=dict(self.settings))
 
     def has_files(self) -> bool:
         return bool(self.files or self.held_files) or self.trainer is not None
@@ -155,7 +169,7 @@ class Request:
             if self.weights_type:
                 settings.setdefault("dtype", self.weights_type)
             if dict(self.changes).get("training.peft.method") == "lora":
-                settings.setdefault("use_peft", True)
+                settings.setdefault("use_lora", True)
             held_files = [("TrainingArguments", json.dumps(settings, indent=2)), *held_files]
         return frozen(
             {

@@ -35,6 +35,9 @@ def start(call: Value, /) -> Task[Answer]: ...
 def start_sweep(calls: list[Value], grid: Value, /) -> Task[list[tuple[int, Answer | InputError]]]:
     """Each row has the index of its call."""
 
+def start_data(answers: list[Answer], /) -> Task[list[Any]]:
+    """`data()` of each, on all cores."""
+
 def key_names() -> list[str]: ...
 def advice_on(unknown: str, keywords: list[str], /) -> str: ...
 def points_of(assignment: str, /) -> list[Any]:

@@ -1,17 +1,18 @@
 """Which of the scenario's keys a keyword stands for."""
 
-import json
 import re
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from . import _core
+from ._adapters import (
+    adapter_changes,
+    is_adapter_config,
+    is_quantization_config,
+    quantization_changes,
+)
 from ._errors import InputError
-from ._objects import frozen, is_adapter_config, is_profile, plain, simplify
-from ._tasks import finish
-
-Change = tuple[str, Any]
+from ._objects import Change, frozen, is_profile, plain, simplify
 
 TOP_KEYS = ("model", "cluster", "training", "data", "collective", "observed", "plan", "prices")
 _KEYS = _core.key_names()
@@ -73,6 +74,8 @@ def changes_of(name: object, value: Any, command: str) -> Iterator[Change]:
     key = key_of(name, command)
     if key == "training.peft" and is_adapter_config(value):
         yield from adapter_changes(value)
+    elif key == "training.quantization" and is_quantization_config(value):
+        yield from quantization_changes(value)
     elif name == "lora" and not isinstance(value, Mapping) and not hasattr(value, "to_dict"):
         yield from _lora_changes(plain(value))
     elif key == "cluster.network" and isinstance(value, str):
@@ -96,27 +99,6 @@ def _lora_changes(rank: Any) -> Iterator[Change]:
     yield "training.peft.method", "lora" if rank else "none"
     if rank and rank is not True:
         yield "training.peft.rank", rank
-
-
-def adapter_changes(config: Any) -> Iterator[Change]:
-    """A config of PEFT, read as it is in a job's own files."""
-    name = type(config).__name__
-    stated = plain(config)
-    beside = ("use_dora", "modules_to_save", "layers_to_transform")
-    settings = {"do_train": True, "peft_config": stated} | {key: stated.get(key) for key in beside}
-    call = {"command": "import", "held_files": [(name, json.dumps(settings))]}
-    job = finish(_core.start(frozen(call))).data()
-    adapters = job["scenario"]["training"].get("peft", {})
-    remarks = [
-        f"{each['setting']} is not simulated: {each['effect']}" for each in job["unmodelled"]
-    ]
-    if adapters.get("method") == "lora" and not stated.get("target_modules"):
-        remarks.append("without target_modules, all linear modules are taken to have adapters")
-    for remark in remarks:
-        warnings.warn(f"{name}: {remark}", stacklevel=2)
-    yield "training.peft", None
-    for key, value in adapters.items():
-        yield f"training.peft.{key}", value
 
 
 def swept_key(name: str, command: str) -> str:

@@ -6,6 +6,7 @@ import enum
 import json
 import numbers
 import os
+import pickle
 from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
@@ -13,6 +14,7 @@ from . import _core
 from ._errors import InputError
 
 Json = dict[str, Any]
+Change = tuple[str, Any]
 
 
 def simplify(thing: Any) -> object:
@@ -51,16 +53,17 @@ def plain(thing: object) -> Any:
     return frozen(thing).plain()
 
 
+def copied(data: Any) -> Any:
+    """Many times quicker than copy.deepcopy."""
+    return pickle.loads(pickle.dumps(data))
+
+
 def is_module(thing: object) -> bool:
     return hasattr(thing, "named_parameters") and hasattr(thing, "forward")
 
 
 def is_training_arguments(thing: object) -> bool:
     return hasattr(thing, "per_device_train_batch_size") and hasattr(thing, "to_dict")
-
-
-def is_adapter_config(thing: object) -> bool:
-    return hasattr(thing, "peft_type") and hasattr(thing, "to_dict")
 
 
 def is_model(data: object) -> bool:

@@ -10,7 +10,9 @@ from ._objects import Json, label, plain, typed_text
 from ._results import Comparison, Diagnosis, Job, Plans, Simulation
 from ._section import Section
 
-Change = str | Mapping[str, Any] | HasDict
+Alternative = str | Mapping[str, Any] | HasDict
+
+_AS_TYPED = (str, int, float, list, tuple, type(None))
 
 
 def simulate(
@@ -48,7 +50,7 @@ def simulate(
 
 def compare(
     *sources: Source,
-    options: Change | Iterable[Change] = (),
+    options: Alternative | Iterable[Alternative] = (),
     sweep: str | Mapping[str, Any] | None = None,
     replan: bool = False,
     methods: bool = False,
@@ -114,8 +116,9 @@ def _option(option: Any, index: int) -> str | Json:
     for name, value in option.items():
         made = list(changes_of(name, value, "compare"))
         changes += made
-        for key, each in [(name, value)] if isinstance(value, str | int | float) else made:
-            words.append(f"{key}={typed_text(label(plain(each), index))}")
+        for key, each in [(name, value)] if isinstance(value, _AS_TYPED) else made:
+            if each is not None or key == name:
+                words.append(f"{key}={typed_text(label(plain(each), index))}")
     check_names(changes, "compare")
     if not changes:
         raise InputError("options", "an option changes nothing", 'write {"nvlink": "pairs"}')

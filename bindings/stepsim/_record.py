@@ -1,13 +1,12 @@
 """JSON whose keys are attributes."""
 
-import copy
 import functools
 import reprlib
 import types
 import typing
 from typing import TYPE_CHECKING, Any
 
-from ._objects import Json
+from ._objects import Json, copied
 
 # These hold a scenario's keys wherever they occur, and stay dicts so that they can be passed on.
 _PLAIN = ("scenario", "cluster", "config", "changes", "settings", "baseline_settings", "value")
@@ -27,10 +26,10 @@ class Record:
 
     def to_dict(self) -> Json:
         """What the command line prints with --json. It is a copy, and yours to change."""
-        return copy.deepcopy(self._data())
+        return copied(self._data())
 
     def __getitem__(self, key: str) -> Any:
-        return _typed(key, self._data()[key], _hints(type(self)).get(key, Any))
+        return _typed(key, self._data()[key], _hints(self).get(key, Any))
 
     def __contains__(self, key: object) -> bool:
         return key in self._data()
@@ -43,14 +42,14 @@ class Record:
             if not name.startswith("_"):
                 if name in self._data():
                     return Record.__getitem__(self, name)
-                if name in _hints(type(self)):
+                if name in _hints(self):
                     return None
             message = f"{type(self).__name__!r} object has no attribute {name!r}"
             raise AttributeError(message, name=name, obj=self)
 
     def __dir__(self) -> list[str]:
         keys = (key for key in self._data() if key.isidentifier())
-        return sorted({*super().__dir__(), *_hints(type(self)), *keys})
+        return sorted({*super().__dir__(), *_hints(self), *keys})
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Record):
@@ -64,8 +63,12 @@ class Record:
         return f"{type(self).__name__}({members})"
 
 
+def _hints(record: Any) -> dict[str, Any]:
+    return _hints_of_class(record.__class__)
+
+
 @functools.cache
-def _hints(kind: type) -> dict[str, Any]:
+def _hints_of_class(kind: type) -> dict[str, Any]:
     hints = typing.get_type_hints(kind)
     return {name: hint for name, hint in hints.items() if not name.startswith("_")}
 
@@ -78,5 +81,5 @@ def _typed(key: str, value: Any, hint: Any) -> Any:
     if not isinstance(value, dict):
         return value
     if typing.get_origin(hint) is dict or (hint is Any and key in _PLAIN):
-        return copy.deepcopy(value)
+        return copied(value)
     return (Record if hint is Any else hint)(value)

@@ -19,6 +19,7 @@ from ._section import Section
 from ._tasks import finish
 
 _ROWS_SHOWN = 20
+_ROWS_READ_AT_ONCE = 1000
 
 
 class SweepRow(Record):
@@ -68,9 +69,18 @@ class _Outcomes:
                 own = {"scenario": index} if scenarios > 1 else {}
             yield from (own | point for point in points)
 
+    def results(self) -> Iterator[Json]:
+        answers = [outcome for _, outcome in self.rows if isinstance(outcome, _core.Answer)]
+        for start in range(0, len(answers), _ROWS_READ_AT_ONCE):
+            yield from finish(_core.start_data(answers[start : start + _ROWS_READ_AT_ONCE]))
+
     def _points(self) -> Iterator[tuple[Any, ...]]:
         labels = [[label(plain(v), i) for i, v in enumerate(axis)] for axis in self.axes.values()]
         return itertools.product(*labels)
+
+
+def _keys(changes: Iterable[Any]) -> list[str]:
+    return list(dict.fromkeys(key for each in changes for key in each))
 
 
 def _flat(keys: Json, prefix: str = "") -> Json:
@@ -103,12 +113,23 @@ class Sweep(Charted):
 
     def _data(self) -> Json:
         if "_json" not in self.__dict__:
-            rows = [row._data() for row in self.rows]
-            self._json = {"format": 1, "keys": self._keys(), "rows": rows}
+            self._json = self.to_dict()
         return self._json
 
-    def _keys(self) -> list[str]:
-        return list(dict.fromkeys(key for row in self.rows for key in row.changes))
+    def to_dict(self) -> Json:
+        """`keys`, and `rows`, each with `changes`, `error`, and the `result` of `simulate`."""
+        if not self._outcomes:
+            return super().to_dict()
+        results = self._outcomes.results()
+        rows = [
+            {"changes": changes, "result": None, "error": str(outcome)}
+            if isinstance(outcome, InputError)
+            else {"changes": changes, "result": next(results), "error": None}
+            for changes, (_, outcome) in zip(
+                self._outcomes.changes(), self._outcomes.rows, strict=True
+            )
+        ]
+        return {"format": 1, "keys": _keys(row["changes"] for row in rows), "rows": rows}
 
     def __len__(self) -> int:
         return len(self._outcomes.rows if self._outcomes else self.rows)
@@ -126,7 +147,7 @@ class Sweep(Charted):
         return super().__getitem__(key) if isinstance(key, str) else self.rows[key]
 
     def _text(self, as_html: bool) -> str:
-        keys = self._keys()
+        keys = _keys(row.changes for row in self.rows)
         table = [[*keys, "step time", "samples/s", "GPU memory", "bottleneck"]]
         for row in self.rows[:_ROWS_SHOWN]:
             cells = [typed_text(row.changes.get(key, "")) for key in keys]
@@ -207,13 +228,20 @@ def _calls(
     if len(lists) > 1:
         raise InputError("", "there are two lists of scenarios", "give one, or use grid=")
     shared = tuple(source for source in sources if not _is_list(source))
+    base = Request("simulate")
+    base.add_sources(shared)
     over_all = Request("simulate")
     over_all.add_keywords(keys, ("grid", "progress"))
 
     calls, items = [], []
     for item in lists[0] if lists else [()]:
-        request = Request("simulate", weights_type=over_all.weights_type)
-        request.add_sources((*shared, *item) if isinstance(item, tuple | list) else (*shared, item))
+        if isinstance(item, Mapping | Section):  # The shared sources need not be read again.
+            request = base.copy()
+            request.add_sources((item,))
+        else:
+            request = Request("simulate")
+            request.add_sources((*shared, *(item if isinstance(item, tuple | list) else [item])))
+        request.weights_type = over_all.weights_type or request.weights_type
         request.changes += over_all.changes
         request.settings |= over_all.settings
         calls.append(request.call())
