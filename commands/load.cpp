@@ -68,15 +68,21 @@ Node loaded_scenario(const Node& root) {
   return loaded_as("scenario", keys);
 }
 
+/// Those of `import` and `list`, and a refusal in a list, have no format.
+bool is_saved_answer(const Node& root) {
+  for (const char* const topic : {"gpus", "machines", "models", "keys"}) {
+    if (const Node* rows = root.find(topic); rows && rows->list()) return true;
+  }
+  return root.find("format") || root.find("origins") || root.find("error");
+}
+
 Node loaded_document(const Node& root) {
   if (formats::is_profile(root) && root.find("readings")) {
     std::ignore = formats::read_profile(root);
     return loaded_as("profile", root);
   }
   if (root.find("model_type")) return loaded_as("model", root);
-  if (root.find("format") || root.find("origins") || root.find("error"))
-    return loaded_as("answer", root);
-  return loaded_scenario(root);
+  return is_saved_answer(root) ? loaded_as("answer", root) : loaded_scenario(root);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@ from ._errors import InputError
 from ._objects import Json, frozen
 from ._questions import import_job
 from ._results import (
+    Catalog,
     Checkup,
     Collective,
     Comparison,
@@ -36,6 +37,7 @@ _KINDS = {
     "not_checked": Checkup,
     "busbw_gbps": Collective,
     "drawing": Topology,
+    **dict.fromkeys(("gpus", "machines", "models", "keys"), Catalog),
 }
 
 

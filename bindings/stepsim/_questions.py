@@ -42,8 +42,8 @@ def simulate(
 
     >>> import stepsim
     >>> result = stepsim.simulate(model="llama-2-7b", gpu="rtx-4090", lora=16, seq_len=512)
-    >>> result.fits, result.bottleneck
-    (True, 'compute')
+    >>> result.fits, result.model.parameters
+    (True, 6778392576)
     """
     return ask(Simulation, sources, keys, progress, html, trace=path_text(trace))
 
@@ -80,8 +80,8 @@ def compare(
     >>> answer = stepsim.compare(
     ...     model="gpt2", gpu="rtx-3090", gpus=2, micro_batch=2, options=[{"nvlink": "pairs"}]
     ... )
-    >>> answer.options[0].verdict
-    'faster'
+    >>> answer.options[0].speedup > 1
+    True
     """
     is_one = isinstance(options, str | Mapping) or not isinstance(options, Iterable)
     listed: Any = [options] if is_one else options

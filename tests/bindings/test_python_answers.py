@@ -1,6 +1,7 @@
 """Each function gives what the program prints for the same question."""
 
 import doctest
+import html
 import json
 import pickle
 import pkgutil
@@ -131,6 +132,26 @@ def test_files_are_written(stepsim, tmp_path):
     assert any("mine.py" in file.read_text() for file in (tmp_path / "launch").iterdir())
 
 
+def test_a_page_is_the_programs_also_after_pickling(stepsim, tmp_path):
+    job, trace = tmp_path / "job.yaml", tmp_path / "trace.json"
+    job.write_text("{model: gpt2, cluster: {gpu: t4}}")
+    result = package.simulate(job, trace=trace, html=tmp_path / "ours.html")
+    assert stepsim.run("simulate", job, "--html", tmp_path / "theirs.html").returncode == 0
+    page = (tmp_path / "theirs.html").read_text(encoding="utf-8")
+    same = page == (tmp_path / "ours.html").read_text(encoding="utf-8")
+    assert same  # Not in one line, or a failure would compare megabytes.
+
+    trace.unlink()
+    copy = pickle.loads(pickle.dumps(result))
+    same = copy.to_html() == page
+    assert same and not trace.exists()
+    job.write_text("{model: gpt2, cluster: {gpu: a10}}")
+    with pytest.raises(package.InputError, match="have changed since"):
+        copy.to_html()
+    with pytest.raises(package.InputError, match="only figures"):
+        package.Simulation(result.to_dict()).to_html()
+
+
 def test_names_stay_text_in_a_notebook():
     name = "<script>alert(1)</script>"
     plans = package.plan(
@@ -138,7 +159,7 @@ def test_names_stay_text_in_a_notebook():
     )
     rows = package.sweep(model="gpt2", grid={"gpu": [name]})
     for answer in (plans, package.Plans(plans.to_dict()), rows):
-        assert "&lt;script&gt;" in answer._repr_html_()
+        assert name in html.unescape(answer._repr_html_())
         assert "<script" not in answer._repr_html_()
 
 

@@ -146,7 +146,7 @@ def endless():
 
 
 def vast():
-    items = ["x" * 1000]
+    items = ["x" * 100_000]
     for _ in range(40):
         items = [items, items]
     return items

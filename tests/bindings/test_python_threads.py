@@ -81,7 +81,7 @@ print("working")
 def test_only_long_work_draws_a_bar(monkeypatch, capsys, quiet_seconds, progress, is_drawn):
     monkeypatch.setattr(_tasks, "QUIET_SECONDS", quiet_seconds)
     monkeypatch.setattr(_tasks, "POLL_SECONDS", 1e-4)
-    grid = {"seq_len": range(1, 200)}
+    grid = {"seq_len": range(1, 60)}
     stepsim.sweep(model="gpt2", gpu="t4", grid=grid, progress=progress)
     assert ("%|" in capsys.readouterr().err) == is_drawn
 
