@@ -1,10 +1,10 @@
 #include "commands/load.hpp"
 
 #include <filesystem>
+#include <optional>
 #include <tuple>
 
 #include "core/keys.hpp"
-#include "core/words.hpp"
 #include "formats/files.hpp"
 #include "formats/jobs/reading.hpp"
 #include "formats/paths.hpp"
@@ -85,14 +85,25 @@ Node loaded_document(const Node& root) {
   return is_saved_answer(root) ? loaded_as("answer", root) : loaded_scenario(root);
 }
 
+/// Nothing for a job's own file. An answer is told first, since it may be larger than a scenario
+/// or have keys that look like a job's.
+std::optional<Node> stored_document(const JobFile& file) {
+  try {
+    const Node root =
+        formats::read_text(file.text, {file.path, std::filesystem::path(file.path).parent_path()});
+    const Node* const format = root.find("format");
+    if (root.list() || (format && format->number()) || root.find("origins")) return root;
+  } catch (const InputError&) {
+    return formats::scenario_in(file);  // A script, or a fault that it words better.
+  }
+  return formats::scenario_in(file);
+}
+
 }  // namespace
 
 Node load(const std::string& path) {
   const JobFile file{path, formats::file_text(path), true};
-  std::optional<Node> root;
-  // An answer may be larger than a scenario, or have keys that look like a job's.
-  if (trimmed(file.text).starts_with("{\n  \"format\":")) root = formats::read_file(path);
-  if (!root) root = formats::scenario_in(file);
+  const std::optional<Node> root = stored_document(file);
   if (!root) return loaded_as("job", {});
   if (!root->list()) return loaded_document(*root);
   Node::List items = *root->list();

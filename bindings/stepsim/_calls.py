@@ -101,7 +101,7 @@ class Request:
             elif "readings" in data and _objects.is_profile(data):
                 self._add("machine", data)
             elif "format" in data:
-                fix = "give what it was asked with, or one plan of it, as in answer.plans[0]"
+                fix = "give what it was asked with, or one plan of it, as in answer.best"
                 raise InputError("", "this is an answer, not a scenario", fix)
             else:
                 self._add_scenario(data)

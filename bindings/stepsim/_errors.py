@@ -59,4 +59,6 @@ def reworded(key: str, problem: str, fix: str, place: str) -> InputError:
     if place.startswith("--") or not (key or place):  # Else the flags may be a script's own.
         problem = _FLAG.sub(_as_keyword, problem)
         place = _FLAG.sub(_as_keyword, place).partition("=")[0]
+    if problem.startswith("cannot be read: No such file") and "." not in place[-6:]:
+        fix = f'a name is given by its keyword, as in model="{place}"'
     return InputError(key, problem, fix, "" if place == key else place)

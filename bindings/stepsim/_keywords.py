@@ -43,6 +43,19 @@ _BY_COMMAND = {
     "plan": _COMMON | {name: f"plan.{name}" for name in _OF_PLAN},
     "compare": _COMMON | _OF_COMPARE,
 }
+# The nearest spelling of these is another thing.
+_MISLEADING = {
+    "global_batch": "it is ranks x micro_batch x grad_accum; state those, or let plan() choose",
+    **{
+        short: f'did you mean "{name}_parallel"?'
+        for short, name in (
+            ("tp", "tensor"),
+            ("pp", "pipeline"),
+            ("cp", "context"),
+            ("ep", "expert"),
+        )
+    },
+}
 
 
 def key_of(name: object, command: str) -> str:
@@ -60,7 +73,9 @@ def check_names(changes: Iterable[Change], command: str, others: Iterable[str] =
             continue
         keywords = _BY_COMMAND.get(command, _COMMON)
         advice = _core.advice_on(key, [] if "." in key else [*keywords, *others])
-        if "." not in key:
+        if key in _MISLEADING:
+            advice = _MISLEADING[key]
+        elif "." not in key:
             if not advice.startswith("did you mean"):
                 advice = "help(stepsim.simulate) tells which keywords there are"
             for name, meant in sorted(keywords.items(), key=lambda each: len(each[0])):

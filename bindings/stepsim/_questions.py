@@ -27,8 +27,8 @@ def simulate(
     Args:
         sources: The job, from any of: a scenario's file or a job's own files; a dict; a Scenario,
             Cluster, Training or Data; a config, a model or TrainingArguments of Transformers; a
-            config of PEFT; a captured model; a Profile; a Plan. Objects beat files, and a later
-            object beats an earlier one.
+            config of PEFT or of quantization; a captured model; a Profile; a Plan. Objects beat
+            files, and a later object beats an earlier one.
         trace: A file for the step's timeline, which ui.perfetto.dev opens.
         html: A file for a web page of the answer.
         progress: Whether work that takes over a second shows a bar.
@@ -43,7 +43,7 @@ def simulate(
     >>> import stepsim
     >>> result = stepsim.simulate(model="llama-2-7b", gpu="rtx-4090", lora=16, seq_len=512)
     >>> result.fits, result.model.parameters
-    (True, 6778392576)
+    (True, 6738415616)
     """
     return ask(Simulation, sources, keys, progress, html, trace=path_text(trace))
 
@@ -85,13 +85,17 @@ def compare(
     """
     is_one = isinstance(options, str | Mapping) or not isinstance(options, Iterable)
     listed: Any = [options] if is_one else options
+    alternatives = [_option(option, index) for index, option in enumerate(listed)]
+    if not alternatives and sweep is None:
+        fix = 'give options=[{"nvlink": "pairs"}], or sweep={"gpus": [1, 2, 4]}'
+        raise InputError("options", "there is nothing to compare with", fix)
     return ask(
         Comparison,
         sources,
         keys,
         progress,
         html,
-        options=[_option(option, index) for index, option in enumerate(listed)],
+        options=alternatives,
         sweep=_sweep_text(sweep),
         replan=replan,
         methods=methods,
@@ -163,7 +167,7 @@ def plan(
             `hours_per_month`, `months` and `headroom`.
 
     >>> import stepsim
-    >>> best = stepsim.plan(model="gpt2", gpu="rtx-4090", gpus=2, global_batch=64).plans[0]
+    >>> best = stepsim.plan(model="gpt2", gpu="rtx-4090", gpus=2, global_batch=64).best
     >>> stepsim.simulate(best).step_time_s == best.step_time_s
     True
     """

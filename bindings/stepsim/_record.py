@@ -1,7 +1,6 @@
 """JSON whose keys are attributes."""
 
 import functools
-import reprlib
 import types
 import typing
 from typing import TYPE_CHECKING, Any
@@ -29,6 +28,8 @@ class Record:
         return copied(self._data())
 
     def __getitem__(self, key: str) -> Any:
+        if not isinstance(key, str):
+            raise TypeError(f"a {type(self).__name__} has the keys {', '.join(self._data())}")
         return _typed(key, self._data()[key], _hints(self).get(key, Any))
 
     def __contains__(self, key: object) -> bool:
@@ -57,10 +58,19 @@ class Record:
         return type(self) is type(other) and self._data() == other._data()
 
     def __repr__(self) -> str:
-        brief = reprlib.Repr()
-        brief.maxlevel, brief.maxstring = 1, 80
-        members = ", ".join(f"{key}={brief.repr(value)}" for key, value in self._data().items())
-        return f"{type(self).__name__}({members})"
+        members = (f"{key}={_brief(Record.__getitem__(self, key))}" for key in self._data())
+        return f"{type(self).__name__}({', '.join(members)})"
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, Record):
+        return f"{type(value).__name__}(...)"
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_brief, value))}]" if len(value) <= 4 else f"[{len(value)} items]"
+    text = repr(value)
+    return text if len(text) <= 60 else f"{text[:56]}...{text[-1]}"
 
 
 def _hints(record: Any) -> dict[str, Any]:

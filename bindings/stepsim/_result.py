@@ -28,6 +28,7 @@ class Result(Record):
 
     _command: ClassVar[str]
     _has_page: ClassVar[bool] = False
+    _indent: ClassVar[int | None] = 2
 
     _answer: _core.Answer | None = None
     _call: _core.Value | None = None
@@ -94,7 +95,7 @@ class Result(Record):
         if name.lower().endswith((".html", ".htm")):
             text = self.to_html()
         else:
-            text = json.dumps(self._data(), indent=2, ensure_ascii=False) + "\n"
+            text = json.dumps(self._data(), indent=self._indent, ensure_ascii=False) + "\n"
         _core.write_file(os.fsencode(name), text)
 
     def __getstate__(self) -> dict[str, Any]:

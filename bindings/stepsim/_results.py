@@ -3,10 +3,13 @@
 What is `Any` here is a Record too, or None.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ._record import Record
 from ._result import Charted, Result
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 Keys = dict[str, Any]
 
@@ -183,6 +186,11 @@ class Plans(Charted):
     notes: list[str]
     unmodelled: list[Any]
 
+    @property
+    def best(self) -> Plan | None:
+        """The first of `plans`, or None if nothing is feasible."""
+        return next(iter(self.plans), None)
+
 
 class Finding(Record):
     """A cause of slowness. `changes` is its fix as keys, for `compare` or `simulate`."""
@@ -307,3 +315,13 @@ class Catalog(Result):
     machines: list[Any] | None
     models: list[Any] | None
     keys: list[Any] | None
+
+    def to_pandas(self) -> "DataFrame":
+        """One row for each entry, with its `topic`. Needs `stepsim[pandas]`."""
+        try:
+            import pandas
+        except ImportError as error:
+            raise ImportError("to_pandas() needs pandas: pip install 'stepsim[pandas]'") from error
+
+        topics = self.to_dict().items()
+        return pandas.DataFrame([row | {"topic": name} for name, rows in topics for row in rows])

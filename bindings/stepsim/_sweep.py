@@ -95,6 +95,7 @@ class Sweep(Charted):
     """What `sweep` gives: a sequence of rows. `keys` names what differs between them."""
 
     _command = "sweep"
+    _indent = None
     _outcomes: _Outcomes | None = None
     _rows: list[SweepRow] | None = None
 
@@ -198,6 +199,10 @@ def sweep(
     check_names((change for axis in points for point in axis for change in point), "sweep")
     calls, items = _calls(sources, keys)
     rows = finish(_core.start_sweep(calls, frozen(points)), progress)
+    lists = [name for name, value in keys.items() if _is_list(value)]
+    if lists and len(rows) == 1 and not axes and not any(map(_is_list, sources)):
+        fix = f'write grid={{"{lists[0]}": [...]}}'
+        raise InputError(lists[0], "is a list, and nothing is swept", fix)
     result = Sweep.__new__(Sweep)
     result._outcomes = _Outcomes(rows, items, {name: plain(axis) for name, axis in axes.items()})
     return result

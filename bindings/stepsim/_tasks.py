@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import os
+import sys
 import time
 import warnings
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -45,7 +46,10 @@ def _new_bar(stage: str, done: float) -> Any:
         from tqdm.auto import tqdm
 
     layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
-    return tqdm(desc=stage, total=1.0, initial=min(done, 1.0), bar_format=layout, leave=False)
+    file = sys.stdout if "ipykernel" in sys.modules else sys.stderr  # There, stderr is red.
+    return tqdm(
+        file=file, desc=stage, total=1.0, initial=min(done, 1.0), bar_format=layout, leave=False
+    )
 
 
 def _stop(task: Task[Any]) -> None:

@@ -113,7 +113,7 @@ def test_keys_are_attributes():
 
 
 def test_parts_of_answers_are_questions_again():
-    best = package.plan(JOB, global_batch=8).plans[0]
+    best = package.plan(JOB, global_batch=8).best
     assert package.simulate(best.scenario).step_time_s == best.result.step_time_s
     assert package.simulate(best) == package.simulate(**best.scenario)
 

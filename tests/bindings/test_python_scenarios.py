@@ -130,6 +130,14 @@ def test_a_list_loads_as_a_list(stepsim, tmp_path):
     assert "cluster.gpu: is missing" in str(refusal)
 
 
+def test_an_answer_loads_however_it_was_written(tmp_path):
+    answer = package.explain(JOB)
+    text = json.dumps(answer.to_dict(), sort_keys=True, indent=1)
+    for variant in (text.replace("\n", ""), "\ufeff" + text.replace("\n", "\r\n")):
+        (tmp_path / "answer").write_bytes(variant.encode())
+        assert package.load(tmp_path / "answer") == answer
+
+
 def test_the_typed_objects_have_every_key(stepsim):
     keys = stepsim.text("list", "keys", "--json")
     script = [sys.executable, ROOT / "scripts/python-types"]
@@ -194,7 +202,10 @@ def test_an_error_in_a_file_has_its_place(tmp_path):
         (lambda: package.simulate(7), "7 is not a scenario"),
         (lambda: package.simulate([JOB]), "stepsim.sweep()"),
         (lambda: package.simulate(package.simulate(JOB)), "an answer, not a scenario"),
-        (lambda: package.compare(JOB), 'options="cluster.nvlink=pairs"'),
+        (lambda: package.compare(JOB), 'options=[{"nvlink": "pairs"}]'),
+        (lambda: package.simulate("gpt2", gpu="t4"), 'as in model="gpt2"'),
+        (lambda: package.simulate(JOB, global_batch=8), "micro_batch x grad_accum"),
+        (lambda: package.sweep(JOB, micro_batch=[1, 2]), 'grid={"micro_batch": [...]}'),
         (lambda: package.compare(JOB, options=[{"nvlnk": "pairs"}]), '"nvlink"'),
         (lambda: package.compare(JOB, options=[{}]), "changes nothing"),
         (lambda: package.plan(JOB, keep="gpu"), "keep: "),

@@ -50,6 +50,7 @@ def test_a_data_frame_is_a_list():
     pandas = pytest.importorskip("pandas")
     frame = pandas.DataFrame([{"micro_batch": 2}, {"grad_accum": 3}])
     assert list(stepsim.sweep(frame, **JOB).to_pandas()["global_batch"]) == [2, 3]
+    assert "t4" in set(stepsim.catalog("gpus").to_pandas()["name"])
 
 
 def test_whole_models_get_short_names():

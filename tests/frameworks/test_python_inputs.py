@@ -80,7 +80,10 @@ def test_training_arguments_are_the_trainers_flags(stepsim, arguments, config, t
 
     result = package.simulate(config, arguments(**settings), gpu="a10", gpus=2).to_dict()
     assert result["global_batch"] == 2 * 3 * 2
-    assert result | {"notes": []} == expected | {"notes": []}
+    wording = dict.fromkeys(
+        ["notes", "assumptions"]
+    )  # torchrun also states that there is one node.
+    assert result | wording == expected | wording
     assert (
         package.simulate(config, arguments(**settings), gpu="a10", micro_batch=5).global_batch == 15
     )
