@@ -4,6 +4,7 @@
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 #include "commands/calibrate.hpp"
 #include "commands/collective.hpp"

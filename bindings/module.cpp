@@ -2,13 +2,16 @@
 
 #include <pybind11/pybind11.h>
 
+#include <functional>
 #include <memory>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "bindings/calls.hpp"
 #include "bindings/task.hpp"
 #include "bindings/values.hpp"
+#include "commands/captured.hpp"
 #include "formats/field.hpp"
 #include "formats/files.hpp"
 #include "formats/key_names.hpp"
@@ -167,6 +170,8 @@ PYBIND11_MODULE(_core, module) {
   module.def("key_names", key_names);
   module.def("advice_on", advice_on);
   module.def("points_of", points_of);
+  module.def("summarize_captured",
+             [](const Value& file) { return to_python(commands::summarize_captured(file.node)); });
   module.def("write_file", [](const std::string& path, const std::string& text) {
     formats::write_file(path, text);
   });

@@ -43,5 +43,6 @@ def advice_on(unknown: str, keywords: list[str], /) -> str: ...
 def points_of(assignment: str, /) -> list[Any]:
     """The values that "gpus=1..8" stands for."""
 
+def summarize_captured(file: Value, /) -> dict[str, Any]: ...
 def write_file(path: bytes, text: str, /) -> None:
     """Whole or not at all."""

@@ -2,12 +2,14 @@
 
 import html
 import re
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
 from ._objects import Json, typed_text
 
 _OPEN_SECTIONS = 2
+_PAGE_WIDTH = 100
 
 _STYLE = """<style>
 .stepsim{font:13px/1.45 system-ui,sans-serif;max-width:62em;color:inherit}
@@ -43,9 +45,12 @@ def styled(fragment: str) -> str:
     body, *sections = fragment.split("<h2>")
     for index, section in enumerate(sections):
         title, _, content = section.partition("</h2>")
-        state = " open" if index < _OPEN_SECTIONS and not title.startswith("Assumed") else ""
+        state = " open" if index < _OPEN_SECTIONS or title.startswith("Not") else ""
+        if title.startswith("Assumed"):
+            title, state = "Assumed (state yours as keywords)", ""
         body += f"<details{state}><summary>{title}</summary>{content}</details>"
-    return f'{_STYLE}<div class="stepsim">{body}</div>'
+    # Without the last two, MathJax would typeset what stands between two prices.
+    return f'{_STYLE}<div class="stepsim tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
 def page(title: str, body: str) -> str:
@@ -58,15 +63,21 @@ def page(title: str, body: str) -> str:
 def table(title: str, rows: Sequence[Sequence[str]], as_html: bool) -> str:
     """A title and rows, as the library would write them. A row's last cell may be long."""
     if as_html:
-        lines = ["".join(f"<td>{html.escape(cell)}</td>" for cell in row) for row in rows]
-        body = "".join(f"<tr>{line}</tr>" for line in lines)
+        body = ""
+        for *cells, last in ([html.escape(cell) for cell in row] for row in rows):
+            first = "".join(f"<td>{cell}</td>" for cell in cells)
+            body += f'<tr>{first}<td colspan="{len(rows[0]) - len(cells)}">{last}</td></tr>'
         return f"<h1>{html.escape(title)}</h1><table>{body}</table>"
     widths: dict[int, int] = {}
     for row in rows:
         for index, cell in enumerate(row[:-1]):
             widths[index] = max(widths.get(index, 0), len(cell))
-    lines = ["  ".join(cell.ljust(widths.get(i, 0)) for i, cell in enumerate(row)) for row in rows]
-    return "\n".join([title, "", *(f"  {line.rstrip()}" for line in lines)]) + "\n"
+    lines = [title, ""]
+    for *cells, last in rows:
+        start = "".join(f"  {cell:<{widths[index]}}" for index, cell in enumerate(cells)) + "  "
+        width = max(_PAGE_WIDTH - len(start), 20)
+        lines.append(start + f"\n{' ' * len(start)}".join(textwrap.wrap(last, width)))
+    return "\n".join(lines) + "\n"
 
 
 def figure_text(key: str, value: Any) -> str:

@@ -8,13 +8,14 @@ import numbers
 import os
 import pickle
 from collections.abc import Mapping, Sequence, Set
-from typing import Any
+from typing import Any, TypeVar
 
 from . import _core
 from ._errors import InputError
 
 Json = dict[str, Any]
 Change = tuple[str, Any]
+Data = TypeVar("Data")
 
 
 def simplify(thing: Any) -> object:
@@ -53,9 +54,10 @@ def plain(thing: object) -> Any:
     return frozen(thing).plain()
 
 
-def copied(data: Any) -> Any:
+def copied(data: Data) -> Data:
     """Many times quicker than copy.deepcopy."""
-    return pickle.loads(pickle.dumps(data))
+    copy: Data = pickle.loads(pickle.dumps(data))
+    return copy
 
 
 def is_module(thing: object) -> bool:
