@@ -1,5 +1,7 @@
 function(stepsim_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+  # GCC takes a file that is part of a unit for a header, which others might include too.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endfunction()
 
 # Sets `result` to the C++ files under the current folder. Most of a file's time in the compiler and
