@@ -8,6 +8,7 @@
 
 #include "cli/command_line.hpp"
 #include "cli/commands.hpp"
+#include "cli/html_flag.hpp"
 #include "cli/progress_bar.hpp"
 #include "core/error.hpp"
 #include "core/words.hpp"
@@ -45,8 +46,16 @@ commands::Answer answer_of(const Command& command, commands::Context context) {
 
 Status run(int count, const char* const* arguments) {
   const std::vector<Command> all{
-      simulate(),  compare(), plan(),       explain(),  import_job(),
-      calibrate(), doctor(),  collective(), topology(), list(),
+      with_html(simulate()),
+      with_html(compare()),
+      with_html(plan()),
+      with_html(explain()),
+      import_job(),
+      calibrate(),
+      doctor(),
+      collective(),
+      topology(),
+      list(),
   };
   const Call call = parse(all, count, arguments);
   if (!call.command) return call.status;

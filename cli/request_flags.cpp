@@ -30,6 +30,10 @@ constexpr auto short_flags = std::to_array<ShortFlag>({
     {"--network-speed", "cluster.network.speed", "RATE"},
     {"--framework", "training.framework", "NAME"},
     {"--strategy", "training.strategy", "NAME"},
+    {"--tensor-parallel", "training.tensor_parallel", "N"},
+    {"--pipeline-parallel", "training.pipeline_parallel", "N"},
+    {"--context-parallel", "training.context_parallel", "N"},
+    {"--expert-parallel", "training.expert_parallel", "N"},
     {"--micro-batch", "training.micro_batch", "N"},
     {"--grad-accum", "training.grad_accum", "N"},
     {"--seq-len", "training.seq_len", "N"},
@@ -110,7 +114,11 @@ Command about(Subject subject, Command command,
   flags.insert(
       flags.end(),
       {
-          {"FILE", "FILE...", "A scenario or a list of them, in YAML or JSON; - is standard input",
+          {"FILE", "FILE...",
+           subject == Subject::job
+               ? "A scenario (YAML or JSON, or a list), or a job's own script and configs; - is "
+                 "standard input"
+               : "A scenario or a list of them, in YAML or JSON; - is standard input",
            into(request.files)},
           {"--machine", "PROFILE", "A profile from `calibrate`, or a preset of `list machines`",
            into(request.machine)},

@@ -36,4 +36,13 @@ Answer answer_with(Value value, Json json, Text text) {
           [kept, text](report::Colour colour) { return text(*kept, colour); }};
 }
 
+/// The same, and for `html(value)`.
+template <class Value, class Json, class Text, class Html>
+Answer answer_with(Value value, Json json, Text text, Html html) {
+  const auto kept = std::make_shared<const Value>(std::move(value));
+  return {.json = [kept, json] { return json(*kept); },
+          .text = [kept, text](report::Colour colour) { return text(*kept, colour); },
+          .html = [kept, html = std::move(html)] { return html(*kept); }};
+}
+
 }  // namespace stepsim::commands

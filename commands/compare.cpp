@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "commands/observed.hpp"
+#include "commands/pictures.hpp"
 #include "formats/comparison.hpp"
 #include "formats/prices.hpp"
 #include "formats/sweep.hpp"
@@ -143,7 +144,7 @@ Answer compare_one(const ScenarioDocument& document, const Asked& asked, const R
       [changes = asked.options](const Comparisons& kept) {
         return formats::comparisons_node(kept, changes);
       },
-      report::comparisons_text);
+      report::comparisons_text, PageMaker(request));
 }
 
 }  // namespace

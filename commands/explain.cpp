@@ -2,6 +2,7 @@
 
 #include "commands/explain_logs.hpp"
 #include "commands/observed.hpp"
+#include "commands/pictures.hpp"
 #include "formats/diagnosis.hpp"
 #include "formats/jobs/edits.hpp"
 #include "planner/diagnosis/diagnose.hpp"
@@ -57,8 +58,9 @@ Diagnosis diagnosis_of(const ScenarioDocument& document, const SortedLogs& logs,
   return diagnosis;
 }
 
-Answer answer_of(Diagnosis diagnosis) {
-  return answer_with(std::move(diagnosis), formats::diagnosis_node, report::diagnosis_text);
+Answer answer_of(Diagnosis diagnosis, PageMaker page) {
+  return answer_with(std::move(diagnosis), formats::diagnosis_node, report::diagnosis_text,
+                     std::move(page));
 }
 
 }  // namespace
@@ -68,12 +70,13 @@ Answer explain(const Request& request) {
   if (logs.has_logs && !logs.has_job) {
     Diagnosis diagnosis = planner::diagnose(logs.symptoms);
     diagnosis.notes.insert(diagnosis.notes.end(), logs.notes.begin(), logs.notes.end());
-    return answer_of(std::move(diagnosis));
+    return answer_of(std::move(diagnosis), PageMaker(request));
   }
   const Knowledge known = knowledge(request);
   const Input input = read_input(logs.request);
   return answer_each(input, logs.request, [&](const ScenarioDocument& document) {
-    return answer_of(diagnosis_of(document, logs, known, request.progress));
+    return answer_of(diagnosis_of(document, logs, known, request.progress),
+                     PageMaker(request, document));
   });
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "commands/observed.hpp"
+#include "commands/pictures.hpp"
 #include "core/words.hpp"
 #include "formats/field.hpp"
 #include "formats/jobs/edits.hpp"
@@ -170,7 +171,8 @@ Answer plan(const Request& request, const PlanOptions& options) {
     }
     report::add_reasons(planning);
     if (options.emit) emit(planning, *document.find("model"), options);
-    return answer_with(std::move(planning), formats::planning_node, report::planning_text);
+    return answer_with(std::move(planning), formats::planning_node, report::planning_text,
+                       PageMaker(request));
   });
 }
 

@@ -1,10 +1,12 @@
 #include "commands/simulate.hpp"
 
 #include "commands/observed.hpp"
+#include "commands/pictures.hpp"
 #include "estimate/anchor.hpp"
 #include "formats/files.hpp"
 #include "formats/results.hpp"
 #include "formats/trace.hpp"
+#include "planner/pictures/viewer.hpp"
 #include "report/answers.hpp"
 #include "sim/simulate.hpp"
 
@@ -26,10 +28,12 @@ Answer simulate(const Request& request, const SimulateOptions& options) {
         document, [&] { return estimate::estimate(scenario, observed.observations, known); });
     add_notes(document, estimate.result);
     observed.add_notes(estimate.result.notes);
-    if (options.trace)
-      formats::write_file(*options.trace,
-                          formats::trace_text(sim::trace(scenario, known.parameters)));
-    return answer_with(std::move(estimate), formats::estimate_node, report::estimate_text);
+    if (options.trace) {
+      const auto [job, parameters] = planner::Viewer(estimate, known).inputs_of(estimate.result);
+      formats::write_file(*options.trace, formats::trace_text(sim::trace(job, parameters)));
+    }
+    return answer_with(std::move(estimate), formats::estimate_node, report::estimate_text,
+                       PageMaker(request, document));
   });
 }
 

@@ -3,6 +3,8 @@
 #include "sim/engine/engine.hpp"
 #include "sim/job/job.hpp"
 #include "sim/measured/calibration.hpp"
+#include "sim/picture/picture.hpp"
+#include "sim/picture/readings.hpp"
 #include "sim/step/step.hpp"
 #include "sim/step/summary.hpp"
 #include "sim/strategies/strategies.hpp"
@@ -48,9 +50,9 @@ thread_local Scratch scratch;
 
 template <class Read>
 auto run_step(const Job& job, const Parameters& parameters, Folding folding, int micro_batches,
-              Read read) {
+              Read read, TraceLog* log = nullptr) {
   scratch.schedule.clear();
-  Step step(job, parameters, folding, micro_batches, scratch.schedule);
+  Step step(job, parameters, folding, micro_batches, scratch.schedule, log);
   lay_out(step);
   return read(step, scratch.engine.run(step.schedule().graph()));
 }
@@ -80,13 +82,25 @@ Result result_of(const Job& job, const Parameters& parameters, Folding folding) 
       });
 }
 
+/// Then the time is that of a usual batch, and the memory that of the longest.
+bool has_longer_batches(const Scenario& scenario) {
+  return scenario.data.padding == Padding::longest && scenario.data.lengths.mean.has_value();
+}
+
+template <class Read>
+auto run_logged(const Job& job, const Parameters& parameters, Read read) {
+  TraceLog log;
+  return run_step(job, parameters, Folding::every_layer,
+                  micro_batches_laid_out(job, Folding::every_layer), read, &log);
+}
+
 }  // namespace
 
 Result simulate(const Scenario& scenario, const Parameters& parameters, Folding folding) {
   const Job job = prepare(scenario, Batch::usual);
   Result result = result_of(job, parameters, folding);
   add_whole_job(result, job, parameters);
-  if (scenario.data.padding == Padding::longest && scenario.data.lengths.mean.has_value()) {
+  if (has_longer_batches(scenario)) {
     const Result longest = result_of(prepare(scenario, Batch::longest), parameters, folding);
     result.memory = longest.memory;
     result.fits_gpu = longest.fits_gpu;
@@ -97,9 +111,19 @@ Result simulate(const Scenario& scenario, const Parameters& parameters, Folding 
 }
 
 Trace trace(const Scenario& scenario, const Parameters& parameters) {
+  return run_logged(prepare(scenario, Batch::usual), parameters, trace_of);
+}
+
+StepPicture picture(const Scenario& scenario, const Parameters& parameters) {
   const Job job = prepare(scenario, Batch::usual);
-  return run_step(job, parameters, Folding::every_layer,
-                  micro_batches_laid_out(job, Folding::every_layer), trace_of);
+  const Seconds step_time = result_of(job, parameters, Folding::folded).step_time;
+  StepPicture drawn = run_logged(job, parameters, [&](const Step& step, const Timeline& timeline) {
+    return picture_of(step, timeline, step_time);
+  });
+  drawn.of_longest_batch = has_longer_batches(scenario);
+  const Batch fullest = drawn.of_longest_batch ? Batch::longest : Batch::usual;
+  drawn.memory = run_logged(prepare(scenario, fullest), parameters, memory_over_time);
+  return drawn;
 }
 
 }  // namespace stepsim::sim

@@ -77,12 +77,26 @@ Run ExchangeTimer::run(const KernelTimer& timer, std::span<const Operator> opera
     Run call = Run::kernel(launch, exposed);
     call.exchange = exposed;
     all += call;
+    total.amounts[static_cast<std::size_t>(op.exchange.axis)][flow.route] +=
+        times * op.count * flow.amount;
     total.exposed[route.cause] += times * exposed;
     part_of(total.by_degree, op.exchange.axis) += times * exposed;
     total.sent[route.cause] +=
         Bytes{times * op.count * op.m * sent_share(op.exchange.op, group.size)};
   }
   return all += timer.run(operators.subspan(begin), module_calls, phase);
+}
+
+std::vector<topology::Load> ExchangeTimer::loads_of(const Exchanged& total) const {
+  topology::Traffic traffic(machine_.links().size());
+  for (std::size_t axis = 0; axis < communicators_.size(); ++axis) {
+    const std::optional<Communicator>& communicator = communicators_[axis];
+    for (std::size_t index = 0; communicator && index < communicator->routes().size(); ++index) {
+      for (const topology::Load& load : communicator->routes()[index].loads)
+        traffic.add(load.link, load.weight * total.amounts[axis][index].value());
+    }
+  }
+  return traffic.loads();
 }
 
 }  // namespace stepsim::sim

@@ -3,9 +3,11 @@
 #include <array>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "core/parameters.hpp"
 #include "sim/collectives/communicator.hpp"
+#include "sim/collectives/routes.hpp"
 #include "sim/job/layout.hpp"
 #include "sim/kernels/kernel_timer.hpp"
 
@@ -16,6 +18,7 @@ struct Exchanged {
   ByCause<Seconds> exposed;
   ByCause<Bytes> sent;
   Exchanges by_degree;  ///< The same time as `exposed`.
+  std::array<std::array<Bytes, algorithm_count>, 4> amounts{};  ///< Of flows, by axis and route.
 };
 
 /// Times the collectives inside layers. The GPUs that split a layer run in lockstep, so each is one
@@ -32,6 +35,9 @@ class ExchangeTimer {
   /// As KernelTimer::run. Adds `times` as much to `total`.
   [[nodiscard]] Run run(const KernelTimer& timer, std::span<const workload::Operator> operators,
                         int module_calls, Phase phase, double times, Exchanged& total);
+
+  /// The bytes that `total` puts on each link of a node.
+  [[nodiscard]] std::vector<topology::Load> loads_of(const Exchanged& total) const;
 
  private:
   [[nodiscard]] Group group_of(workload::Axis axis) const;

@@ -24,6 +24,8 @@ Bytes largest_temporaries(const Job& job) {
   return largest;
 }
 
+}  // namespace
+
 MemoryUse gpu_memory_use(const Rank& rank, const Timeline& timeline) {
   const Job& job = rank.job();
   const Cluster& cluster = job.scenario.cluster;
@@ -55,8 +57,6 @@ MemoryUse gpu_memory_use(const Rank& rank, const Timeline& timeline) {
           .activations = activations,
           .buffers = allocated - held.weights - held.optimizer - gradients - activations};
 }
-
-}  // namespace
 
 Bytes resident_memory(const Rank& rank) {
   // cuBLAS has a workspace for the forward thread and one for backward.

@@ -17,4 +17,7 @@ namespace stepsim::sim {
 /// What a rank holds before the step starts.
 [[nodiscard]] Bytes resident_memory(const Rank& rank);
 
+/// Of one GPU, and so without `host`.
+[[nodiscard]] MemoryUse gpu_memory_use(const Rank& rank, const Timeline& timeline);
+
 }  // namespace stepsim::sim

@@ -21,6 +21,7 @@ constexpr std::array<std::string_view, 4> copy_names{"copy to host", "copy to GP
 Rank::Rank(Step& step, int index, RankClass members, const GpuCost& cost)
     : step_(step),
       schedule_(step.schedule()),
+      log_(step.log()),
       index_(index),
       members_(std::move(members)),
       cost_(cost),
@@ -83,6 +84,7 @@ void Rank::emit_kernels() {
                                  .takes = run.peak,
                                  .returns = run.peak - run.growth},
                                 {activity_, Cause::compute, repeats_, hidden, run.exchange});
+  if (log_) log_->add_task(index_, last_kernels_, run.gpu);
   schedule_.order(launched, last_kernels_);
   for (const TaskId event : kernel_waits_) schedule_.order(event, last_kernels_);
   kernel_waits_.clear();

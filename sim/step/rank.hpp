@@ -13,6 +13,7 @@
 #include "sim/kernels/run.hpp"
 #include "sim/step/ledger.hpp"
 #include "sim/step/schedule.hpp"
+#include "sim/step/trace_log.hpp"
 #include "sim/step/wiring.hpp"
 
 namespace stepsim::sim {
@@ -103,6 +104,7 @@ class Rank {
   /// Launches a run that takes or returns memory.
   void launch(const Run& run, Held kind) {
     ledger_.add(kind, run.growth, run.peak);
+    if (log_) log_->add_change(index_, kind, run, pending_.gpu);
     launch(run);
   }
   void allocate(Bytes bytes, Held kind = Held::buffers) { launch(Run::memory(bytes), kind); }
@@ -113,7 +115,9 @@ class Rank {
   Run rehearse(const auto& work) {
     const Run earlier = std::exchange(pending_, {});
     const Ledger ledger = ledger_;
+    TraceLog* const log = std::exchange(log_, nullptr);
     work();
+    log_ = log;
     ledger_ = ledger;
     return std::exchange(pending_, earlier);
   }
@@ -159,6 +163,7 @@ class Rank {
 
   Step& step_;
   Schedule& schedule_;
+  TraceLog* log_;
   int index_;
   RankClass members_;
   const GpuCost& cost_;

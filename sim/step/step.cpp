@@ -23,12 +23,13 @@ std::vector<Pass> passes_of(int count, Folding folding) {
 }  // namespace
 
 Step::Step(const Job& job, const Parameters& parameters, Folding folding, int micro_batches,
-           Schedule& schedule)
+           Schedule& schedule, TraceLog* log)
     : job_(job),
       parameters_(calibrated(job.scenario.cluster, parameters, is_bf16(*job.training().precision))),
       folding_(folding),
       machine_(job.scenario.cluster, parameters_.links),
       schedule_(schedule),
+      log_(log),
       classes_(rank_classes(job, machine_, folding)),
       wiring_(schedule_.graph(), machine_, classes_.back().node + 1),
       micro_batches_(micro_batches),

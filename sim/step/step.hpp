@@ -25,9 +25,9 @@ namespace stepsim::sim {
 class Step {
  public:
   /// Its tasks go into `schedule`, which is empty. A pipeline may be laid out for fewer
-  /// `micro_batches` than the job has.
+  /// `micro_batches` than the job has. `log` is filled too, if there is one.
   Step(const Job& job, const Parameters& parameters, Folding folding, int micro_batches,
-       Schedule& schedule);
+       Schedule& schedule, TraceLog* log = nullptr);
   Step(const Step&) = delete;
   Step& operator=(const Step&) = delete;
 
@@ -36,6 +36,8 @@ class Step {
   [[nodiscard]] int micro_batches() const { return micro_batches_; }
   [[nodiscard]] const topology::Machine& machine() const { return machine_; }
   [[nodiscard]] bool folds_layers() const { return folding_ == Folding::folded; }
+  [[nodiscard]] TraceLog* log() const { return log_; }
+  [[nodiscard]] const ExchangeTimer& exchanges() const { return exchanges_; }
   [[nodiscard]] const Wiring& wiring() const { return wiring_; }
   [[nodiscard]] const std::vector<Pass>& passes() const { return passes_; }
   [[nodiscard]] Schedule& schedule() { return schedule_; }
@@ -77,6 +79,7 @@ class Step {
   Folding folding_;
   topology::Machine machine_;
   Schedule& schedule_;
+  TraceLog* log_;
   std::vector<RankClass> classes_;
   Wiring wiring_;
   int micro_batches_;

@@ -27,6 +27,8 @@ class Wiring {
                                          std::span<const topology::Load> loads) const;
 
   [[nodiscard]] ResourceId cores(int node) const { return first_resource_[node]; }
+  /// The others follow it, in the order of Machine::links.
+  [[nodiscard]] ResourceId first_link(int node) const { return first_resource_[node] + 1; }
 
   /// Python's global lock, which only the threads of nn.DataParallel share.
   [[nodiscard]] ResourceId interpreter() const { return interpreter_; }

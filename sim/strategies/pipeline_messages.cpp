@@ -34,26 +34,27 @@ PipelineMessages::PipelineMessages(Step& step, std::span<const Bytes> sizes,
 
   if (job.workload.tied_parameters > 0 && job.recipe.peft == PeftMethod::none) {
     const auto [time, cause] =
-        hop(stages - 1, Bytes{job.workload.tied_parameters * job.reduce_bytes()});
+        hop(stages - 1, Bytes{job.workload.tied_parameters * job.reduce_bytes()}, 1);
     tied_gradients_ = schedule.add(
         {.lane = schedule.add_lane({.name = "NCCL, first and last stage"}), .delay = time},
         {"all_reduce", cause});
   }
 }
 
-PipelineMessages::Hop PipelineMessages::hop(int stage, Bytes bytes) {
+PipelineMessages::Hop PipelineMessages::hop(int stage, Bytes bytes, int times) {
   const Job& job = step_.job();
   // Within one node, the way back to the first stage is taken to be like the way from it.
   const bool wraps = stage + 1 == job.layout.stages && *job.scenario.cluster.nodes == 1;
   const Group pairs = step_.within_stage(wraps ? 0 : stage, {2, job.layout.stage_gpus()});
   Communicator& communicator = step_.communicator_of(pairs);
   const CollectiveFlow flow = communicator.flow(CollectiveOp::send_recv, bytes);
+  if (TraceLog* log = step_.log()) log->add_message(stage, communicator, flow, times);
   return {communicator.idle_time(flow), communicator.routes()[flow.route].cause};
 }
 
 PipelineMessages::Hop PipelineMessages::hand_over(int stage, Bytes bytes) {
   const int parts = step_.job().recipe.split.sequence ? 1 : step_.job().layout.tensor;
-  Hop way = hop(stage, bytes / parts);
+  Hop way = hop(stage, bytes / parts, *step_.job().training().grad_accum);
   if (parts > 1) {
     Communicator& neighbours = step_.communicator_of({parts});
     way.time += neighbours.idle_time(neighbours.flow(CollectiveOp::all_gather, bytes));

@@ -30,7 +30,7 @@ class PipelineMessages {
   };
 
   /// Between a stage and the next; from the last, that is the first.
-  Hop hop(int stage, Bytes bytes);
+  Hop hop(int stage, Bytes bytes, int times);
   /// Tensor-parallel ranks that hold the same activations each send a part, and gather it anew, as
   /// in DeepSpeed's pipeline engine.
   Hop hand_over(int stage, Bytes bytes);
