@@ -55,7 +55,7 @@ def _as_keyword(flag: re.Match[str]) -> str:
 def reworded(key: str, problem: str, fix: str, place: str) -> InputError:
     """The library's error, with keywords where it speaks of the command line's flags."""
     fix = re.sub(r"`stepsim list (\w+)`", r'stepsim.catalog("\1")', _FLAG.sub(_as_keyword, fix))
-    fix = re.sub(r"--set ([\w.]+)=VALUE", r'{"\1": VALUE}', fix)
+    fix = re.sub(r"--set ([\w.]+)=([\w./-]*\w)", r'{"\1": "\2"}', fix)
     if place.startswith("--") or not (key or place):  # Else the flags may be a script's own.
         problem = _FLAG.sub(_as_keyword, problem)
         place = _FLAG.sub(_as_keyword, place).partition("=")[0]
