@@ -137,8 +137,8 @@ def test_a_page_is_the_programs_also_after_pickling(stepsim, tmp_path):
     job.write_text("{model: gpt2, cluster: {gpu: t4}}")
     result = package.simulate(job, trace=trace, html=tmp_path / "ours.html")
     assert stepsim.run("simulate", job, "--html", tmp_path / "theirs.html").returncode == 0
-    page = (tmp_path / "theirs.html").read_text(encoding="utf-8")
-    same = page == (tmp_path / "ours.html").read_text(encoding="utf-8")
+    page = (tmp_path / "theirs.html").read_bytes().decode()
+    same = page == (tmp_path / "ours.html").read_bytes().decode()
     assert same  # Not in one line, or a failure would compare megabytes.
 
     trace.unlink()
