@@ -18,6 +18,7 @@ Kind = TypeVar("Kind", bound="Result")
 
 # Asking again for a page must not write these again.
 _OUTPUTS = ("trace", "emit")
+_OF_OUTPUTS = dict.fromkeys(("written", "notes"))  # Where an answer tells of them.
 
 
 class Result(Record):
@@ -81,7 +82,7 @@ class Result(Record):
         answer = self._answer
         if not answer:
             answer = finish(_core.start(frozen(self._call.plain() | dict.fromkeys(_OUTPUTS))))
-            if answer.data() | {"written": None} != self._data() | {"written": None}:
+            if answer.data() | _OF_OUTPUTS != self._data() | _OF_OUTPUTS:
                 raise InputError(
                     "",
                     "a page would not show this result: its files, or stepsim, have changed since",
