@@ -40,7 +40,7 @@ void note_recording(const CapturedModel& model, const Recipe& recipe,
         joined(unknown, ", ")));
   }
   const Fusion& fusion = recipe.fusion;
-  if (fusion.norm || fusion.loss || fusion.pointwise) {
+  if (fusion.norm || fusion.loss || fusion.pointwise || fusion.projections) {
     notes.emplace_back(
         "A captured model runs the operators that were recorded, so fused norms, losses and "
         "activations count only if the module had them.");

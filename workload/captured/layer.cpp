@@ -78,6 +78,8 @@ class LayerReplay {
       return false;
     }
     hold_weight(rows);
+    if (&recorded == last_product_ && tape_.workload().width == 0)
+      tape_.workload().width = scope_.size(matrix, -2);
     tape_.freeze(!weight->trained);
     const Linear module{.name = weight->module,
                         .width = scope_.size(matrix, -1),

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from torch import nn
 
-from ._records import Step
+from ._records import Call, Step
 
 _LISTS = (nn.Sequential, nn.ModuleList, nn.ModuleDict)
 
@@ -18,6 +18,10 @@ def _has_weights(module: nn.Module) -> bool:
 
 def _is_composite(module: nn.Module) -> bool:
     return any(_has_weights(child) for child in module.children())
+
+
+def _is_residual(call: Call) -> bool:
+    return call.name in ("add", "add_") and sum(bool(view.shape) for view in call.inputs) == 2
 
 
 def _repeated(modules: Sequence[nn.Module]) -> list[nn.Module]:
@@ -34,7 +38,7 @@ class _Finder:
         self._adders = {
             by_name[step.modules[-1][0]]
             for step in steps
-            if step.modules and step.call and step.call.name in ("add", "add_")
+            if step.modules and step.call and _is_residual(step.call)
         }
 
     def _is_stage(self, module: nn.Module) -> bool:
