@@ -40,6 +40,7 @@ class _Finder:
             for step in steps
             if step.modules and step.call and _is_residual(step.call)
         }
+        self._adding_kinds = set(map(type, self._adders))
 
     def _is_stage(self, module: nn.Module) -> bool:
         """A row of blocks, as in a ResNet, rather than a block with a residual of its own."""
@@ -47,9 +48,11 @@ class _Finder:
         rows += [child for child in module.children() if isinstance(child, _LISTS)]
         members = [each for row in rows for each in row.children() if _is_composite(each)]
         residual = [each for each in members if self._adders.intersection(each.modules())]
-        if any(self._kinds[type(each)] > 1 for each in residual):
-            return module not in self._adders or bool(_repeated(residual))
-        return module not in self._adders and bool(_repeated(members))
+        if _repeated(residual):
+            return True
+        if type(module) in self._adding_kinds:
+            return False
+        return bool(_repeated(members)) or len(members) == len(residual) == 1
 
     def candidates(self, module: nn.Module) -> Iterator[nn.Module]:
         for child in module.children():

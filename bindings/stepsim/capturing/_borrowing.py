@@ -76,8 +76,9 @@ def without_checkpoints(note: Callable[[str], None]) -> Iterator[None]:
         yield
 
     library = torch.utils.checkpoint
+    generators = [name for name in vars(library) if name.startswith("_checkpoint_without_reent")]
     with (
         mock.patch.object(library.CheckpointFunction, "apply", reentrant),
-        mock.patch.object(library, "_checkpoint_without_reentrant_generator", not_reentrant),
+        mock.patch.multiple(library, **dict.fromkeys(generators, not_reentrant)),
     ):
         yield

@@ -241,7 +241,8 @@ class Recorder(TorchDispatchMode):
         )
         # As `torch.rand([]) < p` is, which decides whether to drop a layer.
         on_host = not storages & self._on_gpu and all(t.dim() == 0 for t in inputs + outputs)
-        tracked = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs)
+        costed = "flops" in arguments  # A custom operator runs with gradients off.
+        tracked = (costed or torch.is_grad_enabled()) and any(t.requires_grad for t in inputs)
         call = None
         if not is_view and not on_host:
             if operator not in self._pointwise:
@@ -260,4 +261,4 @@ class Recorder(TorchDispatchMode):
             step = self.add_step(call)
             # A write to a view gets its node on the base, not on the view.
             if tracked and not any(tensor._is_view() for tensor in written):
-                self._unfinished = (step, outputs, "flops" in arguments)
+                self._unfinished = (step, outputs, costed)
