@@ -1,4 +1,5 @@
-// A whole plan on all cores, ranges included, beside the same plan with nothing pruned.
+// A whole plan on all cores, ranges included, and a small one also with nothing pruned.
+// The large ones name no framework, so both the Trainer and Megatron are searched.
 
 #include <benchmark/benchmark.h>
 
@@ -27,11 +28,12 @@ const std::string eight = "model=llama-3-8b cluster.gpu=rtx-4090 cluster.gpus_pe
 const std::string many =
     "model=llama-3-70b cluster.gpu=h100-sxm cluster.gpus_per_node=8 cluster.nodes=128 "
     "training.seq_len=4096";
+const std::string most = "model=gpt-3-175b cluster=dgx-h100 cluster.nodes=512";
 
 BENCHMARK_CAPTURE(plan, 8_gpus, eight, 128, 128, false)->UseRealTime();
 BENCHMARK_CAPTURE(plan, 8_gpus_exhaustive, eight, 128, 128, true)->UseRealTime();
 BENCHMARK_CAPTURE(plan, 1024_gpus, many, 1024, 4096, false)->UseRealTime();
-BENCHMARK_CAPTURE(plan, 1024_gpus_exhaustive, many, 1024, 4096, true)->UseRealTime();
+BENCHMARK_CAPTURE(plan, 4096_gpus, most, 1536, 1536, false)->UseRealTime();
 
 }  // namespace
 }  // namespace stepsim::benchmarks

@@ -28,6 +28,7 @@ Command plan() {
             short_flag("--global-batch", "N", "Samples a step, or a range as in 64..256"),
             short_flag("--deadline", "TIME", "The longest that the whole job may take, as in 12h"),
             short_flag("--budget", "AMOUNT", "The most that it may cost"),
+            short_flag("--price-per-hour", "AMOUNT", "The rent of one node"),
             short_flag("--price-per-gpu-hour", "AMOUNT", "The rent of one GPU"),
             short_flag("--price-per-kwh", "AMOUNT", "The price of electricity"),
             short_flag("--hours-per-month", "N", "How much a bought machine would be used"),

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <utility>
 
+#include <tuple>
 #include "commands/observed.hpp"
 #include "commands/pictures.hpp"
+#include "core/degrees.hpp"
 #include "formats/comparison.hpp"
 #include "formats/prices.hpp"
 #include "formats/sweep.hpp"
@@ -27,6 +29,8 @@ struct Asked {
   std::optional<Sweep> sweep;
   std::vector<Changes> options;
   std::optional<double> global_batch;
+  bool spans_degrees = false;  ///< The sweep is a range, of which only some counts can run.
+  bool replans = false;
 };
 
 Changes at_point(Changes changes, const Sweep& sweep, const std::string& point) {
@@ -35,6 +39,14 @@ Changes at_point(Changes changes, const Sweep& sweep, const std::string& point) 
     changes.list.push_back(std::move(change));
   changes.text += (changes.text.empty() ? "" : " ") + assignment;
   return changes;
+}
+
+std::vector<Changes> along(const Sweep& sweep, const std::vector<Changes>& curves) {
+  std::vector<Changes> options;
+  for (const Changes& curve : curves) {
+    for (const std::string& point : sweep.points) options.push_back(at_point(curve, sweep, point));
+  }
+  return options;
 }
 
 Asked read_flags(const CompareOptions& options) {
@@ -46,16 +58,16 @@ Asked read_flags(const CompareOptions& options) {
     throw InputError("", "rules out the search that --replan, --methods and --global-batch ask for",
                      "leave one of them out", "--as-stated");
   }
-  Asked asked{.curves = options.changes};
+  Asked asked{.curves = options.changes,
+              .replans = options.replan || options.global_batch.has_value()};
   for (const std::string& text : options.alternatives)
     asked.curves.push_back(formats::parse_changes(text, "--with"));
   if (options.sweep) {
     asked.sweep = formats::parse_sweep(*options.sweep, "--sweep");
     if (asked.curves.empty()) asked.curves.emplace_back();
-    for (const Changes& curve : asked.curves) {
-      for (const std::string& point : asked.sweep->points)
-        asked.options.push_back(at_point(curve, *asked.sweep, point));
-    }
+    asked.options = along(*asked.sweep, asked.curves);
+    asked.spans_degrees =
+        is_degree(asked.sweep->key) && options.sweep->find("..") != std::string::npos;
   } else {
     asked.options = std::exchange(asked.curves, {});
   }
@@ -74,9 +86,16 @@ bool names_key(const Changes& changes, std::string_view start) {
       changes.list, [&](const formats::Change& change) { return change.key.starts_with(start); });
 }
 
-/// Who adds GPUs to a job that runs on one means to use them.
-ScenarioDocument changed(const ScenarioDocument& baseline, const Changes& changes) {
+/// Who adds GPUs to a job that runs on one means to use them. Who replans means the stages to be
+/// cut anew.
+ScenarioDocument changed(const ScenarioDocument& baseline, const Changes& changes, bool replans) {
   ScenarioDocument document = baseline.with(changes.list);
+  if (replans && names_key(changes, "training.pipeline_parallel")) {
+    for (const char* key :
+         {"training.virtual_stages", "training.first_stage_layers", "training.last_stage_layers"}) {
+      if (!names_key(changes, key)) document.apply({{{key, formats::Node()}}});
+    }
+  }
   const Scenario scenario = document.scenario();
   const Cluster& cluster = scenario.cluster;
   const bool several = cluster.gpus_per_node.value_or(1) > 1 || cluster.nodes.value_or(1) > 1;
@@ -94,6 +113,30 @@ Alternative side_of(const ScenarioDocument& document, const Changes& changes,
   side.keys.reserve(changes.list.size());
   for (const formats::Change& change : changes.list) side.keys.push_back(change.key);
   return side;
+}
+
+/// A range of a degree goes through the counts in it that divide the job.
+Asked with_runnable_points(Asked asked, const ScenarioDocument& document, const Knowledge& known) {
+  constexpr int most_degree = 1024;
+  if (!asked.spans_degrees) return asked;
+  Sweep runnable{asked.sweep->key, Scale::count};
+  const int last = static_cast<int>(std::min<double>(asked.sweep->values.back(), most_degree));
+  for (int count = static_cast<int>(asked.sweep->values.front()); count <= last; ++count) {
+    const std::string point = std::to_string(count);
+    try {
+      for (const Changes& curve : asked.curves)
+        std::ignore = runnable_scenario(
+            changed(document, at_point(curve, runnable, point), asked.replans), known);
+    } catch (const InputError&) {
+      continue;
+    }
+    runnable.points.push_back(point);
+    runnable.values.push_back(count);
+  }
+  if (runnable.points.empty()) return asked;  // Its first point says what is wrong.
+  asked.options = along(runnable, asked.curves);
+  asked.sweep = std::move(runnable);
+  return asked;
 }
 
 Tuning tuning_for(const CompareOptions& options, const Asked& asked,
@@ -117,14 +160,14 @@ Answer compare_one(const ScenarioDocument& document, const Asked& asked, const R
   question.tuning = tuning_for(options, asked, document, observed);
   std::vector<ScenarioDocument> documents;
   for (const Changes& each : asked.options) {
-    documents.push_back(changed(document, each));
+    documents.push_back(changed(document, each, asked.replans));
     question.alternatives.push_back(side_of(documents.back(), each, known));
   }
   for (const Changes& curve : asked.curves) question.curves.push_back(curve.text);
   question.swept_to = [&](std::size_t curve, double value) {
     const Sweep& sweep = *asked.sweep;
     const Changes changes = at_point(asked.curves[curve], sweep, typed_text(sweep.scale, value));
-    return side_of(changed(document, changes), changes, known);
+    return side_of(changed(document, changes, asked.replans), changes, known);
   };
 
   Comparisons all =
@@ -153,7 +196,8 @@ Answer compare(const Request& request, const CompareOptions& options) {
   const Asked asked = read_flags(options);
   const Knowledge known = knowledge(request);
   return answer_each(read_input(request), request, [&](const ScenarioDocument& document) {
-    return compare_one(document, asked, request, options, known);
+    return compare_one(document, with_runnable_points(asked, document, known), request, options,
+                       known);
   });
 }
 

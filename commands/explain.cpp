@@ -5,8 +5,11 @@
 #include "commands/pictures.hpp"
 #include "formats/diagnosis.hpp"
 #include "formats/jobs/edits.hpp"
+#include "formats/layouts/differences.hpp"
 #include "planner/diagnosis/diagnose.hpp"
+#include "planner/search/stages.hpp"
 #include "report/diagnosis.hpp"
+#include "sim/simulate.hpp"
 
 namespace stepsim::commands {
 namespace {
@@ -39,6 +42,26 @@ void add_lines(const ScenarioDocument& document, Finding& finding) {
   }
 }
 
+/// Without files to quote, a fix is also given in Megatron's or torchtitan's words.
+void add_framework_line(const ScenarioDocument& document, const Scenario& job,
+                        const Knowledge& known, Finding& finding) {
+  if (document.job_files || finding.changes.empty() || !has_degrees(*job.training.framework))
+    return;
+  const auto layout_of = [](const Scenario& completed) {
+    return formats::JobLayout{completed.training, completed.cluster.gpus(),
+                              planner::shape_of(completed).layers};
+  };
+  try {
+    const Scenario fixed =
+        document.with(formats::parse_changes(text_of(finding.changes), "the fix").list).scenario();
+    std::string line = formats::differences_text(
+        layout_of(job), layout_of(sim::simulate(fixed, known.parameters).scenario));
+    if (!line.empty()) finding.lines.insert(finding.lines.begin(), std::move(line));
+  } catch (const InputError&) {
+    return;  // The fix is of another run than the one that the scenario states.
+  }
+}
+
 Diagnosis diagnosis_of(const ScenarioDocument& document, const SortedLogs& logs,
                        const Knowledge& known, const Progress& progress) {
   const Scenario scenario = runnable_scenario(document, known);
@@ -54,7 +77,10 @@ Diagnosis diagnosis_of(const ScenarioDocument& document, const SortedLogs& logs,
   add_notes(document, diagnosis.estimate->result);
   observed.add_notes(diagnosis.estimate->result.notes);
   diagnosis.notes.insert(diagnosis.notes.end(), logs.notes.begin(), logs.notes.end());
-  for (Finding& finding : diagnosis.findings) add_lines(document, finding);
+  for (Finding& finding : diagnosis.findings) {
+    add_lines(document, finding);
+    add_framework_line(document, diagnosis.estimate->result.scenario, known, finding);
+  }
   return diagnosis;
 }
 

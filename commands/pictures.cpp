@@ -80,8 +80,8 @@ class Album {
     if (!result.fits()) return;
     Tradeoff point = planner::tradeoff_of(result, samples_, prices);
     point.label = label;
-    point.detail = fmt::format("{}; {}", hardware_and_network(result),
-                               report::tuning_text(result.scenario.training));
+    point.detail =
+        fmt::format("{}; {}", hardware_and_network(result), report::tuning_text(result.scenario));
     point.is_own = is_own;
     pictures.tradeoffs.points.push_back(std::move(point));
   }

@@ -4,6 +4,7 @@
 
 #include "commands/observed.hpp"
 #include "commands/pictures.hpp"
+#include "core/degrees.hpp"
 #include "core/words.hpp"
 #include "formats/field.hpp"
 #include "formats/jobs/edits.hpp"
@@ -13,6 +14,7 @@
 #include "formats/plan/question.hpp"
 #include "planner/plan.hpp"
 #include "planner/search.hpp"
+#include "planner/search/splits.hpp"
 #include "report/plan/planning.hpp"
 #include "report/plan/reasons.hpp"
 #include "sim/simulate.hpp"
@@ -31,6 +33,7 @@ std::vector<std::string_view> searched_keys() {
   Scenario stated;
   for (const Key& key : keys_of(stated))
     std::visit([]<class T>(Setting<T>* setting) { *setting = T{}; }, key.setting);
+  stated.training.framework = Framework::megatron;  // Which has them all.
   Scenario freed = planner::without_tuning(std::move(stated));
   std::vector<std::string_view> searched;
   for (const Key& key : keys_of(freed)) {
@@ -73,8 +76,11 @@ void start_from(const Scenario& baseline, const std::vector<std::string>& kept,
   for (std::size_t index = 0; index < to.size(); ++index) {
     const std::string name(to[index].name);
     const auto keeps = [&](const std::string& key) { return is_under(name, key); };
-    if (!from[index].has_value() || !std::ranges::any_of(kept, keeps) || !names_searched_key(name))
+    if (!std::ranges::any_of(kept, keeps) || !names_searched_key(name)) continue;
+    if (!from[index].has_value()) {
+      if (is_degree(name)) *std::get<Setting<int>*>(to[index].setting) = 1;
       continue;
+    }
     std::visit([&]<class T>(T* setting) { *setting = **std::get<T*>(from[index].setting); },
                to[index].setting);
   }
@@ -99,11 +105,14 @@ std::vector<KeyChange> changes_of(const Planning& planning) {
       formats::uses_fsdp(before.training) == formats::uses_fsdp(after.training);
   const bool same_strategy = *before.training.strategy == *after.training.strategy;
 
-  std::vector<KeyChange> changes;
+  const std::vector<KeyChange> of_split = planner::split_changes(before.training, after.training);
+  std::vector<KeyChange> changes = of_split;
   for (std::size_t index = 0; index < to.size(); ++index) {
     const std::string name(to[index].name);
     const bool counts = name == "cluster.gpus_per_node" || name == "cluster.nodes";
-    if (!to[index].has_value() || !(counts || names_searched_key(name))) continue;
+    if (!counts && !names_searched_key(name)) continue;
+    if (std::ranges::count(of_split, name, &KeyChange::key) > 0) continue;
+    if (!to[index].has_value()) continue;
     // What the files state for one backend does not bear on another, which has its own defaults.
     const bool is_default = !chosen[index].has_value() || chosen[index].assumed();
     const bool was_default = !from[index].has_value() || from[index].assumed();

@@ -14,6 +14,12 @@ Degrees degrees_of(const Training& training) {
           training.context_parallel.value_or(1), training.expert_parallel.value_or(1)};
 }
 
+bool is_degree(std::string_view key) {
+  return key == "training.tensor_parallel" || key == "training.pipeline_parallel" ||
+         key == "training.context_parallel" || key == "training.expert_parallel" ||
+         key == "training.virtual_stages";
+}
+
 bool has_degrees(Framework framework) {
   return framework == Framework::megatron || framework == Framework::torchtitan;
 }

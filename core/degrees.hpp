@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include <string_view>
 #include "core/training.hpp"
 
 namespace stepsim {
@@ -20,6 +21,13 @@ struct Degrees {
 };
 
 [[nodiscard]] Degrees degrees_of(const Training& training);
+
+[[nodiscard]] inline bool splits_model(const Training& training) {
+  return degrees_of(training).split_the_model();
+}
+
+/// Whether the key is a degree, or the chunks of a stage: a count that is 1 where it is left out.
+[[nodiscard]] bool is_degree(std::string_view key);
 
 /// Whether the framework has all four degrees, and so a search may choose them.
 [[nodiscard]] bool has_degrees(Framework framework);

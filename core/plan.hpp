@@ -21,6 +21,9 @@ inline constexpr double plan_tie = 0.02;
 /// See planner/search/headroom.hpp.
 inline constexpr double usual_headroom = 0.1;
 
+/// Another framework is other code and other checkpoints, so it must gain this much to be chosen.
+inline constexpr double least_gain_of_a_move = 0.25;
+
 /// Where the length of the run is not known, times and costs are for this many samples.
 inline constexpr double nominal_samples = 1e6;
 
@@ -134,7 +137,11 @@ struct Planning {
   std::vector<Plan> plans;       ///< The best first; one for each count of a machine's GPUs.
   std::vector<Plan> frontier;    ///< No other is both faster and cheaper. The fastest first.
   std::vector<Plan> strategies;  ///< Each other strategy at its best, on the best plan's GPUs.
+  std::vector<Plan> layouts;     ///< There too, the best with less and with more of each degree.
   std::optional<Plan> all_gpus;  ///< The best on the whole machine, if the best plan uses less.
+  bool chose_framework = false;  ///< None was named, and the plans are not the Trainer's.
+  std::optional<Plan> other_framework;  ///< The best of the one that lost, where two were searched.
+  std::optional<Framework> untried_framework;  ///< Has degrees, which might gain on these nodes.
   std::optional<Plan> baseline;
   std::optional<Result> as_trainer_runs;  ///< The best plan with fp32 weights, where that differs.
   std::optional<NarrowSlots> narrow_slots;  ///< Where another plan would then be much faster.

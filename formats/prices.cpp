@@ -103,6 +103,7 @@ Prices read_prices(const ScenarioDocument& document) {
   Prices prices;
   for (const auto& [name, value] : document.under("plan")) {
     const std::string key = "plan." + name;
+    if (name == "price_per_hour") prices.hourly = read_price({value, key});
     if (name == "price_per_gpu_hour") prices.per_gpu_hour = read_price({value, key});
     if (name == "price_per_kwh") prices.per_kwh = read_price({value, key});
   }

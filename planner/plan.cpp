@@ -9,6 +9,7 @@
 #include "core/error.hpp"
 #include "core/keys.hpp"
 #include "estimate/anchor.hpp"
+#include "planner/plan/framework.hpp"
 #include "planner/plan/nearest.hpp"
 #include "planner/plan/ranking.hpp"
 #include "planner/plan/survey.hpp"
@@ -21,15 +22,6 @@ namespace {
 
 /// A range costs dozens of simulations, so only so many plans are given, and each machine's best.
 constexpr std::size_t most_plans = 4;
-
-/// The arguments must outlive it.
-Simulator anchored_simulator(const estimate::Trial& base, const estimate::Evidence& evidence) {
-  return {[&](const Scenario& scenario) { return base.variant(scenario).at(evidence.likeliest); },
-          [&](const Scenario& scenario) {
-            const auto [moved, parameters] = base.variant(scenario).moved(evidence.likeliest);
-            return sim::floor_of(moved, parameters);
-          }};
-}
 
 /// What turns `plan` into the scenario of an observed run.
 std::string changes_back(const Scenario& plan, Scenario observed) {
@@ -108,20 +100,33 @@ void let_baseline_compete(std::vector<Plan>& plans, const Plan& baseline,
 void add_alternatives(Planning& planning, Survey& survey, const Simulator& simulator) {
   const Plan& best = planning.plans.front();
   planning.strategies = survey.other_strategies(best);
-  for (Plan& other : planning.strategies)
-    other.ties = other.has_room && tie(other, best, Goal::time);
+  planning.layouts = survey.other_layouts(best);
+  for (std::vector<Plan>* others : {&planning.strategies, &planning.layouts}) {
+    for (Plan& other : *others) other.ties = other.has_room && tie(other, best, Goal::time);
+  }
+  // Beside a split model, the layouts say what has no room, and some are strategies at their best.
+  std::erase_if(planning.strategies, [&](const Plan& other) {
+    if (!other.has_room && splits_model(best.scenario.training)) return true;
+    return std::ranges::any_of(planning.layouts, [&](const Plan& layout) {
+      return changes_between(layout.scenario, other.scenario).empty();
+    });
+  });
   for (const Plan& plan : survey.plans()) {
     if (plan.machine == best.machine && plan.gpus() > best.gpus()) planning.all_gpus = plan;
   }
   const PlanQuestion& question = planning.question;
-  const Training& training = question.scenario.training;
-  const int gpus =
-      completed(std::ranges::find(question.machines, best.machine, &MachineOffer::name)->cluster)
-          .gpus();
-  const double unit = gpus / gpus_per_rank(training) * *training.micro_batch * *training.grad_accum;
-  if (!reaches(training, gpus, planning.global_batch) && reaches(training, gpus, {unit, unit}))
+  const MachineOffer& machine =
+      *std::ranges::find(question.machines, best.machine, &MachineOffer::name);
+  const Cluster whole = completed(machine.cluster);
+  const Batches batches = batches_on(machine, question);
+  const std::vector<double> units = batches.units(whole.gpus());
+  if (!units.empty() && !batches.reach(whole.gpus(), planning.global_batch)) {
     planning.batch_for_all_gpus =
-        std::max(1.0, std::round(planning.global_batch.high / unit)) * unit;
+        std::max(1.0, std::round(planning.global_batch.high / units.front())) * units.front();
+  }
+  if (*best.scenario.cluster.nodes > 1 && !framework_to_try(question) && !question.baseline &&
+      !question.scenario.training.framework.stated())
+    planning.untried_framework = framework_with_degrees(question.scenario);
   if (const std::optional<Scenario> real = as_the_trainer_runs(best.result().scenario))
     planning.as_trainer_runs = simulator.simulate(*real);
 }
@@ -166,15 +171,14 @@ std::vector<RuledOut> ruled_out_of(const PlanQuestion& question, const std::vect
   return ruled_out;
 }
 
-Planning plan_with(const PlanQuestion& question, const Simulator& simulator,
-                   const Knowledge& knowledge, const Progress& progress) {
+Planning planning_of(const PlanQuestion& question, Survey& survey, const Simulator& simulator,
+                     const Knowledge& knowledge, const Progress& progress) {
   const Training& training = question.scenario.training;
   Planning planning{
       .question = question,
       .global_batch = global_batch_of(question),
       .chose_global_batch = !question.global_batch &&
                             (!training.micro_batch.stated() || !training.grad_accum.stated())};
-  Survey survey(question, simulator, progress);
   std::vector<Plan> plans = survey.plans();
   if (question.baseline) {
     planning.baseline = baseline_of(question, simulator);
@@ -200,6 +204,37 @@ Planning plan_with(const PlanQuestion& question, const Simulator& simulator,
   return planning;
 }
 
+/// Its best plan. Where none is within the limits, the fastest.
+std::optional<Plan> foremost(const Survey& survey, Goal goal) {
+  if (survey.plans().empty()) return std::nullopt;
+  const std::vector<Plan> within = ranked(survey.plans(), goal);
+  return within.empty() ? std::ranges::min(survey.plans(), {}, &Plan::time) : within.front();
+}
+
+Planning plan_with(const PlanQuestion& question, const Simulator& simulator,
+                   const Knowledge& knowledge, const Progress& progress) {
+  Survey own(question, simulator, progress);
+  const std::optional<Framework> framework = framework_to_try(question);
+  if (!framework) return planning_of(question, own, simulator, knowledge, progress);
+
+  PlanQuestion moved = question;
+  moved.scenario.training.framework = *framework;
+  Survey other(moved, simulator, progress);
+  const std::optional<Plan> staying = foremost(own, question.goal);
+  const std::optional<Plan> moving = foremost(other, question.goal);
+  const bool moves = moving && (!staying || (staying->within_limits == moving->within_limits
+                                                 ? is_worth_a_move(*staying, *moving, question.goal)
+                                                 : moving->within_limits));
+  Planning planning =
+      planning_of(moves ? moved : question, moves ? other : own, simulator, knowledge, progress);
+  planning.chose_framework = moves;
+  if (!moves || !splits_model(question.scenario.training))
+    planning.other_framework = moves ? staying : moving;
+  planning.searched = own.searched() + other.searched();
+  planning.simulated = own.simulated() + other.simulated();
+  return planning;
+}
+
 }  // namespace
 
 Planning plan(const PlanQuestion& question, const Knowledge& knowledge, const Progress& progress) {
@@ -207,7 +242,7 @@ Planning plan(const PlanQuestion& question, const Knowledge& knowledge, const Pr
     return plan_with(question, simulator_with(knowledge.parameters), knowledge, progress);
   const estimate::Trial base(question.observations.front().scenario, knowledge);
   const estimate::Evidence evidence = estimate::anchor(base, question.observations).evidence;
-  return plan_with(question, anchored_simulator(base, evidence), knowledge, progress);
+  return plan_with(question, simulator_with(base, evidence), knowledge, progress);
 }
 
 }  // namespace stepsim::planner

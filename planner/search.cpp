@@ -4,6 +4,21 @@
 #include "planner/search/tuner.hpp"
 
 namespace stepsim::planner {
+namespace {
+
+std::optional<Scenario> choose_settings(Scenario scenario, Range<double> global_batch,
+                                        const Parameters& parameters, const Progress& progress,
+                                        decltype(&Tuner::best) choice) {
+  scenario.cluster.gpus_per_node = completed(scenario.cluster).gpus_per_node;
+  const SearchRules rules{.global_batch = global_batch,
+                          .poll = [&] { progress("searching settings", 0); }};
+  const Simulator simulator = simulator_with(parameters);
+  Tuner tuner(std::move(scenario), rules, simulator);
+  const std::optional<Settings> chosen = (tuner.*choice)({});
+  return chosen ? std::optional(tuner.scenario_of(*chosen)) : std::nullopt;
+}
+
+}  // namespace
 
 Scenario without_tuning(Scenario scenario) {
   Training& training = scenario.training;
@@ -22,20 +37,18 @@ Scenario without_tuning(Scenario scenario) {
   training.max_live_parameters = untouched.max_live_parameters;
   training.prefetch_parameters = untouched.prefetch_parameters;
   training.sync_every_pass = untouched.sync_every_pass;
+  if (has_degrees(*training.framework)) forget_split(training);
   return scenario;
 }
 
 std::optional<Scenario> best_settings(const Scenario& scenario, Range<double> global_batch,
                                       const Parameters& parameters, const Progress& progress) {
-  Scenario counted = scenario;
-  counted.cluster.gpus_per_node = completed(scenario.cluster).gpus_per_node;
+  return choose_settings(scenario, global_batch, parameters, progress, &Tuner::best);
+}
 
-  const SearchRules rules{.global_batch = global_batch,
-                          .poll = [&] { progress("searching settings", 0); }};
-  const Simulator simulator = simulator_with(parameters);
-  Tuner tuner(std::move(counted), rules, simulator);
-  const std::optional<Settings> best = tuner.best();
-  return best ? std::optional(tuner.scenario_of(*best)) : std::nullopt;
+std::optional<Scenario> leanest_settings(const Scenario& scenario, Range<double> global_batch,
+                                         const Parameters& parameters) {
+  return choose_settings(scenario, global_batch, parameters, no_progress, &Tuner::leanest);
 }
 
 }  // namespace stepsim::planner

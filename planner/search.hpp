@@ -9,7 +9,8 @@
 namespace stepsim::planner {
 
 /// `scenario` without the settings that a search may choose: micro-batch, accumulation, strategy,
-/// offload, checkpointing and buckets. What changes the learning stays.
+/// offload, checkpointing, buckets, and the degrees where its framework has them. What changes the
+/// learning stays.
 [[nodiscard]] Scenario without_tuning(Scenario scenario);
 
 /// The settings with the most samples a second on all of the scenario's GPUs that fit with
@@ -19,5 +20,11 @@ namespace stepsim::planner {
                                                     Range<double> global_batch,
                                                     const Parameters& parameters,
                                                     const Progress& progress = no_progress);
+
+/// Those that need the least GPU memory, whether or not they fit. Nothing where none makes the
+/// batch.
+[[nodiscard]] std::optional<Scenario> leanest_settings(const Scenario& scenario,
+                                                       Range<double> global_batch,
+                                                       const Parameters& parameters);
 
 }  // namespace stepsim::planner

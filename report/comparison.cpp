@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include <cmath>
+#include "core/degrees.hpp"
 #include "core/words.hpp"
 #include "report/anchoring.hpp"
 #include "report/compare/costs.hpp"
@@ -80,7 +82,7 @@ void add_table(Page& page, const Comparison& comparison) {
                      std::move(speedup),
                      memory_cell(result),
                      std::string(verdict),
-                     comparison.batch ? tuning_text(result.scenario.training) : changes};
+                     comparison.batch ? tuning_text(result.scenario) : changes};
   };
   std::vector<Page::Row> rows{
       {"", "step", "samples/s", "speed-up (likely)", "GPU needs", "verdict",
@@ -167,6 +169,12 @@ std::vector<std::string> details(const Option& option, const Comparison& compari
     sentences.push_back(fmt::format("A step has {}, not {}, so compare samples/s.",
                                     counted(option.result.global_batch, "sample"),
                                     count_text(baseline.global_batch)));
+    const Training& training = option.result.scenario.training;
+    const double passes = *training.grad_accum * baseline.global_batch / option.result.global_batch;
+    if (degrees_of(training) != degrees_of(baseline.scenario.training) &&
+        passes == std::floor(passes))
+      sentences.push_back(
+          fmt::format("To keep the batch, add grad_accum={}, or --replan.", passes));
   }
   if (option.result.epoch_time && baseline.epoch_time && option.result.fits() &&
       option.verdict != Verdict::no_difference) {

@@ -30,6 +30,7 @@ _COMMON = {
 }
 _OF_PLAN = (
     *("goal", "global_batch", "deadline", "budget", "price_per_gpu_hour", "price_per_kwh"),
+    "price_per_hour",
     *("machines", "hours_per_month", "months", "headroom"),
 )
 _OF_COMPARE = {

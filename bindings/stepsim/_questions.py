@@ -163,7 +163,8 @@ def plan(
         script: The training script that those launch.
         force: Lets `emit` replace files.
         keys: As for `simulate`, and `goal` ("time", "cost" or "gpus"), `global_batch` (a number
-            or a pair), `deadline`, `budget`, `price_per_gpu_hour`, `price_per_kwh`, `machines`,
+            or a pair), `deadline`, `budget`, `price_per_hour`, `price_per_gpu_hour`,
+            `price_per_kwh`, `machines`,
             `hours_per_month`, `months` and `headroom`.
 
     >>> import stepsim

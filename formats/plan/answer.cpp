@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/degrees.hpp"
 #include "core/keys.hpp"
 #include "core/quantity_text.hpp"
 #include "formats/changes.hpp"
@@ -45,6 +46,16 @@ Node list_of(const std::vector<T>& values, Make make) {
   return list;
 }
 
+Node degrees_node(const Plan& plan) {
+  const Degrees degrees = degrees_of(plan.scenario.training);
+  const bool one_rank = plan.scenario.training.strategy == Strategy::layer_split;
+  return Node::Map{{"tensor", degrees.tensor},
+                   {"pipeline", degrees.stages},
+                   {"context", degrees.context},
+                   {"expert", degrees.expert},
+                   {"data", one_rank ? 1 : plan.gpus() / degrees.gpus_per_rank()}};
+}
+
 /// A plan without its result.
 Node::Map summary_of(const Plan& plan) {
   const Result& result = plan.result();
@@ -57,6 +68,8 @@ Node::Map summary_of(const Plan& plan) {
       {"gpus", plan.gpus()},
       {"nodes", *result.scenario.cluster.nodes},
       {"devices", Node::List(plan.devices.begin(), plan.devices.end())},
+      {"framework", name_of(*result.scenario.training.framework)},
+      {"degrees", degrees_node(plan)},
       {"step_time_s", number(result.step_time)},
       {"samples_per_s", result.samples_per_second},
       {"time_s", of_run(number(plan.time))},
@@ -129,12 +142,15 @@ Node planning_node(const Planning& planning) {
     return Node::Map{{"machine", each.machine}, {"why", each.why}};
   };
   std::vector<Plan> alternatives = planning.strategies;
+  alternatives.insert(alternatives.end(), planning.layouts.begin(), planning.layouts.end());
+  if (planning.other_framework) alternatives.push_back(*planning.other_framework);
   if (planning.all_gpus) alternatives.push_back(*planning.all_gpus);
   return Node::Map{
       {"format", answer_format},
       {"goal", name_of(planning.question.goal)},
       {"global_batch", range_node(planning.global_batch)},
       {"global_batch_chosen", planning.chose_global_batch},
+      {"framework_chosen", planning.chose_framework},
       {"searched", static_cast<double>(planning.searched)},
       {"simulated", static_cast<double>(planning.simulated)},
       {"plans", list_of(planning.plans, plan_node)},

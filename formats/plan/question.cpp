@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::size_t most_machines = 64;
 constexpr auto plan_keys =
-    spell("goal", "global_batch", "deadline", "budget", "price_per_gpu_hour", "price_per_kwh",
+    spell("goal", "global_batch", "deadline", "budget", "price_per_hour", "price_per_gpu_hour", "price_per_kwh",
           "machines", "hours_per_month", "months", "headroom");
 constexpr auto machine_keys =
     spell("name", "cluster", "purchase", "hourly", "price_per_gpu_hour", "price_per_kwh");
@@ -85,7 +85,7 @@ std::span<const Node> machines_of(const Node& list) {
   return field.items();
 }
 
-/// `shared` has the prices of the plan section. Rent by the GPU is for machines with no price.
+/// `shared` has the prices of the plan section. Its rent is for machines with no price.
 MachineOffer read_machine(const Node& machine, const Prices& shared) {
   const ScenarioDocument document(
       Node(Node::Map{{"cluster", cluster_of(machine)}}).at(machine.place));
@@ -105,7 +105,8 @@ MachineOffer read_machine(const Node& machine, const Prices& shared) {
     if (name == "price_per_kwh") own_kwh = read_price(field);
   }
   if (!prices.purchase && !prices.hourly && !prices.per_gpu_hour)
-    prices.per_gpu_hour = shared.per_gpu_hour;
+  {  prices.hourly = shared.hourly;
+    prices.per_gpu_hour = shared.per_gpu_hour; }
   const bool rented = !prices.purchase && (prices.hourly || prices.per_gpu_hour);
   if (own_kwh || rented) prices.per_kwh = own_kwh;  // Rent includes the electricity.
   return offer;
@@ -177,6 +178,7 @@ PlanQuestion read_plan_question(const ScenarioDocument& document) {
     if (name == "global_batch") question.global_batch = read_global_batch(value);
     if (name == "deadline") read({value, key, {1e-3, 1e10}}, question.deadline.emplace());
     if (name == "budget") question.budget = read_price(field);
+    if (name == "price_per_hour") prices.hourly = read_price(field);
     if (name == "price_per_gpu_hour") prices.per_gpu_hour = read_price(field);
     if (name == "price_per_kwh") prices.per_kwh = read_price(field);
     if (name == "hours_per_month")

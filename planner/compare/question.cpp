@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/degrees.hpp"
 #include "core/error.hpp"
 #include "planner/compare.hpp"
 #include "planner/compare/on_all_cores.hpp"
@@ -20,7 +21,7 @@ constexpr int most_checked_gpus = 64;
 struct Setup {
   const Question& question;
   const Yardstick& yardstick;
-  const std::optional<Tuner>& tuner;
+  const std::optional<SideTuner>& tuner;
   const Progress& progress;
 };
 
@@ -94,12 +95,12 @@ CommonBatch batch_of(const Question& question, const Knowledge& knowledge) {
 Comparison compare_once(const Question& question, std::optional<CommonBatch> batch,
                         std::optional<Method> method, const Knowledge& knowledge,
                         const Progress& progress) {
-  std::optional<Tuner> tuner;
+  std::optional<SideTuner> tuner;
   Yardstick::Retune retune;
   Scenario baseline = question.baseline.scenario;
   std::vector<Alternative> alternatives = question.alternatives;
   if (batch) {
-    tuner.emplace(Tuner{method, batch->samples, knowledge.parameters});
+    tuner.emplace(SideTuner{method, batch->samples, knowledge.parameters});
     retune = [&](const Alternative& side) { return tuner->best(side, progress); };
     baseline = retune(question.baseline);
     on_all_cores(alternatives.size(), "finding the best settings", progress,
@@ -175,9 +176,7 @@ void add_replanned(Comparison& comparison, const Question& question, const Knowl
 std::size_t likeliest_method(const std::vector<Comparison>& each) {
   const auto standing = [](const Comparison& comparison) {
     const Result& baseline = comparison.baseline.result;
-    const Offload& offload = baseline.scenario.training.offload;
-    const bool on_gpus =
-        offload.optimizer == OffloadTarget::none && offload.params == OffloadTarget::none;
+    const bool on_gpus = !offloads_state(baseline.scenario.training);
     const bool keeps_activations = baseline.scenario.training.checkpointing == Checkpointing{};
     if (baseline.fits()) return on_gpus ? (keeps_activations ? 4 : 3) : 2;
     return static_cast<int>(std::ranges::any_of(

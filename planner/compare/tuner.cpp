@@ -7,6 +7,7 @@
 #include "core/error.hpp"
 #include "core/keys.hpp"
 #include "planner/search.hpp"
+#include "planner/search/batches.hpp"
 #include "planner/search/space.hpp"
 #include "sim/simulate.hpp"
 
@@ -62,12 +63,15 @@ int gpus_of(const Scenario& scenario, const Parameters& parameters) {
 
 double replicas(const Training& training, int gpus) {
   if (training.strategy == Strategy::layer_split) return 1;
-  return gpus / gpus_per_rank(training);
+  return gpus / degrees_of(training).gpus_per_rank();
 }
 
-Range<double> batches_near(double wanted, const Training& open, int gpus) {
-  const double unit = replicas(open, gpus) * *open.micro_batch * *open.grad_accum;
-  if (open.micro_batch.stated() && open.grad_accum.stated()) return {unit, unit};
+Range<double> batches_near(double wanted, const Scenario& open, int gpus) {
+  const Training& training = open.training;
+  const double unit = replicas(training, gpus) * *training.micro_batch * *training.grad_accum;
+  const bool splits_to_it = searches_degrees(open) && Batches(open).reach(gpus, {wanted, wanted});
+  if (splits_to_it) return {wanted, wanted};
+  if (training.micro_batch.stated() && training.grad_accum.stated()) return {unit, unit};
   if (std::fmod(wanted, unit) == 0) return {wanted, wanted};
   return {wanted, std::max(1.25 * wanted, unit * std::ceil(wanted / unit))};
 }
@@ -119,10 +123,10 @@ CommonBatch common_batch(const Scenario& baseline, std::span<const Alternative> 
   return {samples, true};
 }
 
-Scenario Tuner::best(const Alternative& side, const Progress& progress) const {
+Scenario SideTuner::best(const Alternative& side, const Progress& progress) const {
   const Scenario open = opened(side, method);
   const int gpus = gpus_of(side.scenario, parameters);
-  const Range<double> batches = batches_near(global_batch, open.training, gpus);
+  const Range<double> batches = batches_near(global_batch, open, gpus);
   const std::optional<Scenario> found = best_settings(open, batches, parameters, progress);
 
   // The user's own settings need no headroom, and may lie between those that are searched.
@@ -131,11 +135,14 @@ Scenario Tuner::best(const Alternative& side, const Progress& progress) const {
   if (own && own->global_batch >= batches.low && own->global_batch <= batches.high &&
       (!found || own->samples_per_second >= sim::simulate(*found, parameters).samples_per_second))
     return stated;
-  return found ? with_settings_of(side, *found) : leanest(open, global_batch, gpus);
+  if (found) return with_settings_of(side, *found);
+  if (!searches_degrees(open)) return leanest(open, global_batch, gpus);
+  const std::optional<Scenario> least = leanest_settings(open, batches, parameters);
+  return least ? with_settings_of(side, *least) : stated;
 }
 
-Alternative Tuner::best_beside(Alternative side, const Scenario& tuned_baseline,
-                               const Progress& progress) const {
+Alternative SideTuner::best_beside(Alternative side, const Scenario& tuned_baseline,
+                                   const Progress& progress) const {
   Scenario borrowed = with_settings_of(side, tuned_baseline);
   side.scenario = best(side, progress);
   const std::optional<Result> there = if_it_fits(tuned_baseline, parameters);
@@ -153,7 +160,7 @@ Alternative Tuner::best_beside(Alternative side, const Scenario& tuned_baseline,
   return side;
 }
 
-Scenario Tuner::with_settings_of(const Alternative& side, Scenario other) const {
+Scenario SideTuner::with_settings_of(const Alternative& side, Scenario other) const {
   Scenario scenario = opened(side, method);
   copy_settings(std::move(other), scenario, [](const Key& key) { return !is_stated(key); });
   return scenario;

@@ -18,7 +18,7 @@ namespace stepsim::planner {
                                        const Parameters& parameters);
 
 /// Gives each side of a comparison its best settings. Keys that a side's changes name are kept.
-struct Tuner {
+struct SideTuner {
   std::optional<Method> method;  ///< Absent: as the scenario states.
   double global_batch = 0;       ///< A side that cannot divide it gets up to a quarter more.
   const Parameters& parameters;

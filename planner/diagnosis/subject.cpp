@@ -91,17 +91,6 @@ bool is_one_process(const Training& training) {
   return training.strategy == Strategy::dp || training.strategy == Strategy::layer_split;
 }
 
-bool is_model_parallel(const Training& training) {
-  return std::max({training.tensor_parallel.value_or(1), training.pipeline_parallel.value_or(1),
-                   training.context_parallel.value_or(1), training.expert_parallel.value_or(1)}) >
-         1;
-}
-
-bool offloads_state(const Training& training) {
-  return training.offload.optimizer != OffloadTarget::none ||
-         training.offload.params != OffloadTarget::none;
-}
-
 bool gathers_weights(const Training& training) {
   return training.strategy == Strategy::zero3 || training.strategy == Strategy::fsdp ||
          training.strategy == Strategy::hsdp;

@@ -4,8 +4,10 @@
 #include <string>
 #include <string_view>
 
+#include "core/degrees.hpp"
 #include "estimate/anchor.hpp"
 #include "planner/diagnosis/diagnose.hpp"
+#include "planner/search/tuner.hpp"
 
 namespace stepsim::planner::diagnosis {
 
@@ -29,6 +31,9 @@ class Subject {
   /// The changed job at the likeliest inputs. Nothing where it cannot run.
   [[nodiscard]] std::optional<Result> simulate(const Scenario& changed) const;
   [[nodiscard]] Subject with(Scenario changed, Result result) const;
+
+  /// For a search among changed jobs.
+  [[nodiscard]] Simulator simulator() const { return simulator_with(*trial_, *evidence_); }
 
   /// The same with ranges, for a job that can run.
   [[nodiscard]] Result estimate(const Scenario& changed) const;
@@ -64,8 +69,6 @@ class Subject {
 [[nodiscard]] double useful_rate(const Result& result);
 
 [[nodiscard]] bool is_one_process(const Training& training);
-[[nodiscard]] bool is_model_parallel(const Training& training);
-[[nodiscard]] bool offloads_state(const Training& training);
 
 /// Whether weights are gathered again in every pass.
 [[nodiscard]] bool gathers_weights(const Training& training);

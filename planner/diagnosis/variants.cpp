@@ -6,7 +6,9 @@
 #include <climits>
 #include <cmath>
 
+#include "core/quantity_text.hpp"
 #include "core/words.hpp"
+#include "planner/search/space.hpp"
 
 namespace stepsim::planner::diagnosis {
 namespace {
@@ -26,7 +28,25 @@ void keep_faster(std::optional<Variant>& best, std::optional<Variant> other) {
     best = std::move(other);
 }
 
+/// Megatron and torchtitan take no DeepSpeed, adapters, autocast or texts of uneven length. What a
+/// job already has is its own word.
+bool framework_has(const Subject& job, const Scenario& changed) {
+  const Training& before = job.training();
+  const Training& after = changed.training;
+  const Framework framework = *before.framework;
+  if (!has_degrees(framework)) return true;
+  const Strategy strategy = after.strategy.value_or(*before.strategy);
+  const Precision precision = after.precision.value_or(*before.precision);
+  const bool autocasts = precision == Precision::bf16_amp || precision == Precision::fp16_amp;
+  return (before.strategy == strategy || has_strategy(framework, strategy)) &&
+         (before.precision == precision || !autocasts || framework == Framework::torchtitan) &&
+         (trains_adapters(before) || !trains_adapters(after)) &&
+         before.quantization == *after.quantization &&
+         (job.data().padding == Padding::longest || changed.data.padding != Padding::longest);
+}
+
 std::optional<Variant> if_it_has_room(const Subject& job, const Scenario& scenario) {
+  if (!framework_has(job, scenario)) return std::nullopt;
   std::optional<Result> result = job.simulate(scenario);
   if (!result || !job.has_room_for(scenario, *result)) return std::nullopt;
   return Variant{scenario, std::move(*result)};
@@ -57,7 +77,9 @@ Scenario with_strategy(Scenario scenario, Strategy strategy) {
     training.max_reuse_distance = training.max_live_parameters = training.prefetch_parameters =
         Setting<double>{};
   }
-  if (is_deepspeed(strategy) != is_deepspeed(old) || strategy == Strategy::single) {
+  const bool same_library =
+      is_deepspeed(strategy) == is_deepspeed(old) || training.framework == Framework::megatron;
+  if (!same_library || strategy == Strategy::single) {
     training.bucket_size = Setting<Bytes>{};
     training.overlap_comm = Setting<bool>{};
   }
@@ -99,11 +121,18 @@ Scenario with_micro_batch(Scenario scenario, int micro_batch) {
   return scenario;
 }
 
+std::vector<Checkpointing> lighter_checkpointings(const Training& training) {
+  const Checkpointing own = *training.checkpointing;
+  if (own.share_of_layers == 0) return {};
+  if (own.selective || !has_degrees(*training.framework)) return {{}};
+  return {{}, {1, true}};
+}
+
 std::optional<Scenario> on_gpus(const Subject& job, int gpus_per_node, int nodes) {
   const Cluster& old = job.cluster();
   const int gpus = gpus_per_node * nodes;
   const double share = job.result().global_batch / gpus;
-  if (is_model_parallel(job.training()) || share != std::floor(share) || share > INT_MAX)
+  if (splits_model(job.training()) || share != std::floor(share) || share > INT_MAX)
     return std::nullopt;
 
   Scenario scenario = job.stated();
@@ -140,7 +169,7 @@ std::vector<Scenario> lower_stages(const Subject& job) {
     if (training.strategy == Strategy::zero3 || training.strategy == Strategy::zero2)
       lower.push_back(Strategy::zero0);
   }
-  if (is_model_parallel(training)) lower.clear();
+  if (splits_model(training)) lower.clear();
 
   std::vector<Scenario> scenarios;
   scenarios.reserve(lower.size());
@@ -171,6 +200,10 @@ std::optional<Variant> fastest_made_to_fit(const Subject& job,
     keep_faster(best, std::move(smaller));
     constexpr Checkpointing full{1, false};
     if (as_it_is || training.checkpointing == full) continue;
+    if (has_degrees(*training.framework) && training.checkpointing == Checkpointing{}) {
+      training.checkpointing = Checkpointing{1, true};
+      keep_faster(best, shrunk(job, candidate));
+    }
     training.checkpointing = full;
     keep_faster(best, shrunk(job, candidate));
   }
@@ -187,8 +220,15 @@ std::string adjustments_text(const Subject& job, const Scenario& changed) {
     parts.push_back(fmt::format("an accumulation of {} to keep the batch", *after.grad_accum));
   if (after.checkpointing->share_of_layers > before.checkpointing->share_of_layers ||
       (before.checkpointing->selective && after.checkpointing == Checkpointing{1, false}))
-    parts.emplace_back("gradient checkpointing");
+    parts.emplace_back(after.checkpointing->selective ? "selective recomputation"
+                                                      : "gradient checkpointing");
   return parts.empty() ? "" : ", with " + joined(parts, " and ");
+}
+
+std::string room_text(const Variant& variant) {
+  return fmt::format("The job then needs {} of the GPU's {}.",
+                     text_of(variant.result.memory.needed),
+                     text_of(variant.result.memory.capacity));
 }
 
 std::string strategy_text(Strategy strategy) {

@@ -24,13 +24,16 @@ struct Variant {
 [[nodiscard]] std::vector<int> micro_batches(const Scenario& scenario);
 [[nodiscard]] Scenario with_micro_batch(Scenario scenario, int micro_batch);
 
+/// Those that recompute less than the job, of the kinds that its framework has.
+[[nodiscard]] std::vector<Checkpointing> lighter_checkpointings(const Training& training);
+
 /// The job on other GPUs. Nothing where they cannot share its batch or its layers.
 [[nodiscard]] std::optional<Scenario> on_gpus(const Subject& job, int gpus_per_node, int nodes);
 
 /// The job under each stage of its own library that shards less.
 [[nodiscard]] std::vector<Scenario> lower_stages(const Subject& job);
 
-/// The fastest of those that have room as they are.
+/// The fastest of those that the job's framework can run, and that have room as they are.
 [[nodiscard]] std::optional<Variant> fastest(const Subject& job,
                                              const std::vector<Scenario>& candidates);
 
@@ -40,6 +43,9 @@ struct Variant {
 
 /// ", with a micro-batch of 2 in 8 passes and gradient checkpointing", as far as those changed.
 [[nodiscard]] std::string adjustments_text(const Subject& job, const Scenario& changed);
+
+/// "The job then needs 61 GiB of the GPU's 79 GiB."
+[[nodiscard]] std::string room_text(const Variant& variant);
 
 /// "ZeRO-2", "DDP".
 [[nodiscard]] std::string strategy_text(Strategy strategy);

@@ -10,6 +10,7 @@
 
 #include "core/keys.hpp"
 #include "core/quantity_text.hpp"
+#include "planner/plan/framework.hpp"
 #include "planner/plan/ranking.hpp"
 #include "planner/search.hpp"
 #include "planner/search/placements.hpp"
@@ -81,15 +82,16 @@ class Relaxer {
     std::set<std::pair<double, double>> batches;  // By their distance.
     for (const MachineOffer& machine : question_.machines) {
       const Cluster whole = completed(machine.cluster);
+      const Batches possible = batches_on(machine, question_);
       for (int gpus = 1; gpus <= whole.gpus();
            gpus += gpus < *whole.gpus_per_node ? 1 : *whole.gpus_per_node) {
-        const double ranks = gpus / gpus_per_rank(training);
-        if (ranks != std::floor(ranks) || (!fixed && reaches(training, gpus, asked))) continue;
-        const double unit = ranks * *training.micro_batch * *training.grad_accum;
-        const double below = fixed ? unit : std::floor(asked.low / unit) * unit;
-        for (const double batch : {below, fixed ? unit : below + unit}) {
-          const double distance = std::max(asked.low - batch, batch - asked.high);
-          if (batch > 0 && distance > 0) batches.emplace(distance, batch);
+        if (!fixed && possible.reach(gpus, asked)) continue;
+        for (const double unit : possible.units(gpus)) {
+          const double below = fixed ? unit : std::floor(asked.low / unit) * unit;
+          for (const double batch : {below, fixed ? unit : below + unit}) {
+            const double distance = std::max(asked.low - batch, batch - asked.high);
+            if (batch > 0 && distance > 0) batches.emplace(distance, batch);
+          }
         }
       }
     }
@@ -126,6 +128,17 @@ class Relaxer {
     }
     if (remedies.size() == before && every.size() > 1)
       attempt(RemedyKind::setting, all_free, every);
+  }
+
+  /// A framework that splits the model, where that has not been searched.
+  void change_framework() {
+    const std::optional<Framework> framework = framework_with_degrees(question_.scenario);
+    if (!framework || framework_to_try(question_)) return;
+    PlanQuestion changed = question_;
+    changed.scenario.training.framework = *framework;
+    const bool found = attempt(RemedyKind::setting, changed,
+                               changes_between(question_.scenario, changed.scenario), false);
+    if (found && !splits_model(remedies.back().plan.scenario.training)) remedies.pop_back();
   }
 
   void give_up_headroom() {
@@ -173,8 +186,9 @@ class Relaxer {
     for (int nodes = *whole.nodes; nodes <= *whole.nodes + most_added_nodes; nodes *= 2) {
       cluster.nodes = nodes;
       if (cluster.gpus() == whole.gpus()) continue;
-      if (question_.global_batch && cluster.gpus() > 2 * gpus_per_rank(grown.scenario.training) *
-                                                         question_.global_batch->high) {
+      if (question_.global_batch &&
+          cluster.gpus() > 2 * batches_on(grown.machines.front(), grown)
+                                   .most_gpus(question_.global_batch->high)) {
         return;
       }
       const std::vector<Plan> plans =
@@ -214,6 +228,7 @@ class Relaxer {
       learn_otherwise(changed);
     }
     other = training;
+    if (inputs.recorded) return;
     for (int length = training.seq_len.value_or(0) / 2; length >= 512; length /= 2) {
       other.seq_len = length;
       if (learn_otherwise(changed)) break;
@@ -279,6 +294,7 @@ Nearest nearest_to(const PlanQuestion& question, Survey& survey, const Simulator
     nearest.obstacle =
         first.changes.front().key == "plan.deadline" ? Obstacle::deadline : Obstacle::budget;
     nearest.closest = first.plan;
+    relaxer.change_framework();
     if (one_machine && nearest.obstacle == Obstacle::deadline) relaxer.add_gpus();
   } else {
     nearest.closest = survey.leanest();
@@ -286,6 +302,7 @@ Nearest nearest_to(const PlanQuestion& question, Survey& survey, const Simulator
     nearest.obstacle =
         divides_badly || !nearest.closest ? Obstacle::global_batch : Obstacle::memory;
     relaxer.free_settings();
+    relaxer.change_framework();
     if (nearest.obstacle == Obstacle::memory) {
       if (one_machine) {
         relaxer.add_ram();

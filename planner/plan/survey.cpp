@@ -41,6 +41,11 @@ bool may_be_one_rank(const Training& training) {
                                     : trains_adapters(training);
 }
 
+void sort_by_room_and_time(std::vector<Plan>& plans) {
+  std::ranges::stable_sort(plans, {},
+                           [](const Plan& each) { return std::pair(!each.has_room, each.time); });
+}
+
 }  // namespace
 
 Range<double> global_batch_of(const PlanQuestion& question) {
@@ -48,10 +53,9 @@ Range<double> global_batch_of(const PlanQuestion& question) {
   const Training& training = question.scenario.training;
   const bool one_rank =
       training.strategy == Strategy::layer_split || training.strategy == Strategy::single;
-  const double ranks =
-      one_rank
-          ? 1
-          : std::max(1.0, std::floor(common_gpus(question.machines) / gpus_per_rank(training)));
+  const double ranks = one_rank ? 1
+                                : std::max(1.0, std::floor(common_gpus(question.machines) /
+                                                           degrees_of(training).gpus_per_rank()));
   double batch = ranks * *training.micro_batch * *training.grad_accum;
   if (!training.micro_batch.stated() || !training.grad_accum.stated()) {
     const bool images =
@@ -59,6 +63,12 @@ Range<double> global_batch_of(const PlanQuestion& question) {
     while (batch < (images ? 256 : 64)) batch *= 2;
   }
   return {batch, batch};
+}
+
+Batches batches_on(const MachineOffer& machine, const PlanQuestion& question) {
+  Scenario scenario = question.scenario;
+  scenario.cluster = machine.cluster;
+  return Batches(scenario);
 }
 
 Plan plan_of(Scenario scenario, std::vector<int> devices, const MachineOffer& machine,
@@ -88,9 +98,10 @@ Survey::Survey(const PlanQuestion& question, const Simulator& simulator, const P
   const Training& training = question.scenario.training;
   for (const MachineOffer& machine : question.machines) {
     const int per_node = *completed(machine.cluster).gpus_per_node;
+    const Batches batches = batches_on(machine, question);
     const auto usable = [&](int gpus) {
-      return reaches(training, gpus, global_batch) ||
-             (gpus <= per_node && may_be_one_rank(training) && reaches(training, 1, global_batch));
+      return batches.reach(gpus, global_batch) ||
+             (gpus <= per_node && may_be_one_rank(training) && batches.reach(1, global_batch));
     };
     for (Placement& placement : placements_of(machine.cluster, usable)) {
       sites_.push_back({&machine, question.scenario, std::move(placement.devices)});
@@ -105,7 +116,13 @@ Survey::Survey(const PlanQuestion& question, const Simulator& simulator, const P
   tbb::parallel_for(std::size_t{0}, sites_.size(), [&](std::size_t index) {
     rules_.poll();
     Site& site = sites_[index];
-    if (const auto best = site.tuner.emplace(site.scenario, rules_, simulator_).best())
+    // A part of a machine spells out the disks of its host, which the user may never have stated.
+    const auto admits = [&](const Settings& settings) {
+      return settings.layout.optimizer != OffloadTarget::nvme ||
+             site.machine->cluster.nvme_speed.stated() || training.offload.optimizer.stated() ||
+             training.offload.params == OffloadTarget::nvme;
+    };
+    if (const auto best = site.tuner.emplace(site.scenario, rules_, simulator_, admits).best())
       found[index] = plan_at(site, *best);
     ++*done;
   });
@@ -135,12 +152,46 @@ Plan Survey::plan_at(const Site& site, const Settings& settings) const {
                  simulator_);
 }
 
-std::vector<Plan> Survey::other_strategies(const Plan& plan) {
+Survey::Site* Survey::site_of(const Plan& plan) {
   const auto site = std::ranges::find_if(sites_, [&](const Site& each) {
     return each.machine->name == plan.machine && each.devices == plan.devices &&
            each.scenario.cluster.gpus() == plan.gpus();
   });
-  if (site == sites_.end()) return {};
+  return site == sites_.end() ? nullptr : &*site;
+}
+
+std::vector<Plan> Survey::other_layouts(const Plan& plan) {
+  Site* const site = site_of(plan);
+  if (!site || !searches_degrees(site->scenario)) return {};
+
+  const Degrees own = degrees_of(plan.scenario.training);
+  std::vector<Degrees> shown;
+  std::vector<Plan> others;
+  for (const auto degree :
+       {&Degrees::tensor, &Degrees::stages, &Degrees::context, &Degrees::expert}) {
+    for (const int sign : {-1, 1}) {
+      const auto differs = [&](const Settings& each) {
+        return sign * (each.layout.split.degrees().*degree - own.*degree) > 0;
+      };
+      std::optional<Settings> found = site->tuner->best(differs);
+      // Why no less will do is worth a row. That more has no room says little.
+      if (!found && sign < 0) found = site->tuner->leanest(differs);
+      if (!found || std::ranges::count(shown, found->layout.split.degrees()) > 0) continue;
+      shown.push_back(found->layout.split.degrees());
+      try {
+        others.push_back(plan_at(*site, *found));
+      } catch (const InputError&) {
+        continue;  // A stated key rules it out.
+      }
+    }
+  }
+  sort_by_room_and_time(others);
+  return others;
+}
+
+std::vector<Plan> Survey::other_strategies(const Plan& plan) {
+  Site* const site = site_of(plan);
+  if (!site) return {};
 
   std::vector<Plan> others;
   for (std::size_t index = 0; index < names<Strategy>.size(); ++index) {
@@ -164,8 +215,7 @@ std::vector<Plan> Survey::other_strategies(const Plan& plan) {
       continue;  // A stated key rules the strategy out.
     }
   }
-  std::ranges::stable_sort(others, {},
-                           [](const Plan& each) { return std::pair(!each.has_room, each.time); });
+  sort_by_room_and_time(others);
   return others;
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/plan.hpp"
 #include "core/progress.hpp"
+#include "planner/search/batches.hpp"
 #include "planner/search/tuner.hpp"
 
 namespace stepsim::planner {
@@ -13,6 +14,9 @@ namespace stepsim::planner {
 /// The range asked for. Without one: what the stated micro-batch and accumulation make on all
 /// GPUs, or else the first doubling of one pass on all GPUs that reaches 64 (256 for images).
 [[nodiscard]] Range<double> global_batch_of(const PlanQuestion& question);
+
+/// The batches that the question's job can make on a machine.
+[[nodiscard]] Batches batches_on(const MachineOffer& machine, const PlanQuestion& question);
 
 /// A scenario with its time, cost and room. The result has no ranges.
 [[nodiscard]] Plan plan_of(Scenario scenario, std::vector<int> devices, const MachineOffer& machine,
@@ -33,6 +37,9 @@ class Survey {
   /// On the GPUs of `plan`, each other strategy at its best, or at its leanest if it has no room.
   [[nodiscard]] std::vector<Plan> other_strategies(const Plan& plan);
 
+  /// On the GPUs of `plan`, the best that has less of each degree, and the best that has more.
+  [[nodiscard]] std::vector<Plan> other_layouts(const Plan& plan);
+
   /// What comes nearest to having room. Throws the InputError of a job that cannot run at all.
   [[nodiscard]] std::optional<Plan> leanest(const MachineOffer* only = nullptr);
 
@@ -47,6 +54,7 @@ class Survey {
     std::optional<Tuner> tuner;
   };
 
+  [[nodiscard]] Site* site_of(const Plan& plan);
   [[nodiscard]] Plan plan_at(const Site& site, const Settings& settings) const;
 
   const PlanQuestion& question_;

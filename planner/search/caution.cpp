@@ -42,4 +42,13 @@ std::optional<Scenario> as_the_trainer_runs(const Scenario& completed) {
   return real;
 }
 
+std::optional<Settings> with_fp32_adapters(Settings settings, const Training& training) {
+  const Backend backend = settings.layout.backend();
+  if (training.framework != Framework::hf_trainer || !trains_adapters(training) ||
+      backend == Backend::pytorch || backend == Backend::one_process)
+    return std::nullopt;
+  settings.layout = {Strategy::ddp};
+  return settings;
+}
+
 }  // namespace stepsim::planner

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "core/result.hpp"
+#include "planner/search/space.hpp"
 
 // Where the likeliest machine or software is not the one to plan for.
 
@@ -20,5 +21,10 @@ inline constexpr double least_gain_of_offload = 0.1;
 /// The Trainer alone has no 16-bit weights with an fp32 master copy: its --bf16 keeps the weights
 /// in fp32. This is such a job as it would really run, or nothing for any other job.
 [[nodiscard]] std::optional<Scenario> as_the_trainer_runs(const Scenario& completed);
+
+/// The Trainer alone keeps adapters in fp32, and casts around each. DeepSpeed and FSDP run them in
+/// 16 bits, which changes what is learned, so the time that this spares them is not counted for them.
+/// For such settings, this is the same work with the casts.
+[[nodiscard]] std::optional<Settings> with_fp32_adapters(Settings settings, const Training& training);
 
 }  // namespace stepsim::planner

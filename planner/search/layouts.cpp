@@ -1,9 +1,9 @@
 // Which layouts a framework can really run, and the few values of their knobs that are worth a try.
 
 #include <algorithm>
-#include <cmath>
 
 #include "planner/search/space.hpp"
+#include "sim/job/frameworks.hpp"
 
 namespace stepsim::planner {
 namespace {
@@ -34,8 +34,7 @@ std::vector<Strategy> strategies_of(Framework framework) {
 }
 
 bool has_own_zero1(const Training& training) {
-  return training.framework == Framework::megatron || training.framework == Framework::nanotron ||
-         training.framework == Framework::fused;
+  return sim::habits_of(*training.framework).own_zero1;
 }
 
 /// Whether the layout trains the same weights by the same rule as one GPU would.
@@ -66,11 +65,35 @@ bool suits(const Layout& layout, const Scenario& scenario) {
   // device_map is how a frozen model is spread over a few cards; FSDP beats it for a trained one.
   if (layout.strategy == layer_split)
     return *cluster.nodes == 1 && cluster.gpus() > 1 && trains_adapters(scenario.training);
-  // DeepSpeed spares the Trainer's adapters their casts to fp32, on one GPU as on many. Left out
-  // here, that gain would pass for the second GPU's.
-  const bool spares_casts = layout.strategy == zero1 && trains_adapters(scenario.training) &&
-                            scenario.training.framework == Framework::hf_trainer;
-  return cluster.gpus() > 1 || layout.offloads() || spares_casts;
+  // These two would shard only the adapters' state. All that they gain is from running the adapters
+  // in 16 bits, which the Trainer alone does not, and which changes what is learned.
+  if ((layout.strategy == zero1 || layout.strategy == zero2) && !layout.offloads() &&
+      scenario.training.framework == Framework::hf_trainer && trains_adapters(scenario.training))
+    return false;
+  return cluster.gpus() > 1 || layout.offloads();
+}
+
+/// The ranks that hold the same weights.
+int replicas_of(const Split& split, const Cluster& cluster) {
+  return cluster.gpus() / (split.tensor * split.pipeline.stages);
+}
+
+/// Whether Megatron or torchtitan would run a split model so. Sharding the state costs it nothing.
+bool suits_split(const Layout& layout, const Scenario& scenario) {
+  const Split& split = layout.split;
+  const Training& training = scenario.training;
+  const int replicas = replicas_of(split, scenario.cluster);
+  if (layout.offloads() && (split.pipeline.stages > 1 || split.expert > 1)) return false;
+  if (training.strategy.stated()) return true;
+  if (training.framework == Framework::megatron)
+    return layout.strategy == (replicas > 1 || split.expert > 1 ? zero1 : ddp);
+  if (layout.offloads() && !offloads_state(training)) return false;
+  if (layout.strategy == fsdp) return true;
+  if (split.pipeline.stages > 1 || replicas == 1) return false;
+  const int within_a_node = *scenario.cluster.gpus_per_node / split.tensor;
+  return layout.strategy == fsdp_grad_op ||
+         (layout.strategy == hsdp && within_a_node > 1 && within_a_node % split.context == 0 &&
+          *scenario.cluster.gpus_per_node % split.expert == 0);
 }
 
 /// The strategy without offload, and with each kind that it has.
@@ -111,9 +134,10 @@ std::vector<Layout> knobs_of(const Layout& plain, const Scenario& scenario) {
   const Cluster& cluster = scenario.cluster;
   std::vector<Layout> layouts{plain};
   if (has_own_zero1(training)) {
-    if (training.framework == Framework::megatron && cluster.gpus() > 1)
+    if (training.framework == Framework::megatron && replicas_of(plain.split, cluster) > 1)
       vary(layouts, &Layout::overlap_comm, training.overlap_comm, {true});
-  } else if (plain.strategy == ddp && cluster.gpus() > 1) {
+  } else if (plain.strategy == ddp && cluster.gpus() > 1 &&
+             training.framework != Framework::torchtitan) {
     vary(layouts, &Layout::bucket_size, training.bucket_size, {200 * mib});
   } else if (plain.strategy == zero1 || plain.strategy == zero2) {
     // DeepSpeed's default of 1 GB, and twice that with overlap, is much of a small card.
@@ -161,15 +185,25 @@ Backend Layout::backend() const {
 
 int Layout::ranks(const Scenario& scenario) const {
   if (strategy == layer_split) return 1;
-  const double ranks = scenario.cluster.gpus() / gpus_per_rank(scenario.training);
-  return ranks == std::floor(ranks) ? static_cast<int>(ranks) : 0;
+  return static_cast<int>(scenario.cluster.gpus() / split.degrees().gpus_per_rank());
+}
+
+bool has_strategy(Framework framework, Strategy strategy) {
+  return std::ranges::count(strategies_of(framework), strategy) > 0;
 }
 
 std::vector<Layout> layouts_of(const Scenario& scenario) {
   std::vector<Layout> layouts;
-  for (const Layout& plain : plain_layouts_of(scenario)) {
-    const std::vector<Layout> varied = knobs_of(plain, scenario);
-    layouts.insert(layouts.end(), varied.begin(), varied.end());
+  const std::vector<Layout> plain_layouts = plain_layouts_of(scenario);
+  for (const Split& split : splits_of(scenario)) {
+    const bool by_framework =
+        has_degrees(*scenario.training.framework) && split.degrees().split_the_model();
+    for (Layout plain : plain_layouts) {
+      plain.split = split;
+      if (by_framework && !suits_split(plain, scenario)) continue;
+      const std::vector<Layout> varied = knobs_of(plain, scenario);
+      layouts.insert(layouts.end(), varied.begin(), varied.end());
+    }
   }
   return layouts;
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/scenario.hpp"
+#include "planner/search/splits.hpp"
 
 // The candidates for one set of GPUs: layouts x checkpointing x batches. A new dimension of the
 // search is a member of Layout, its values in layouts.cpp, and its key in `with_settings`.
@@ -23,13 +24,14 @@ struct Layout {
   std::optional<Bytes> bucket_size;
   std::optional<double> prefetch_parameters;
   std::optional<bool> sync_every_pass;
+  Split split;
 
   [[nodiscard]] Backend backend() const;
   [[nodiscard]] bool offloads() const {
     return optimizer != OffloadTarget::none || params != OffloadTarget::none;
   }
 
-  /// Ranks that each take their own micro-batch. Zero where the GPUs do not divide into them.
+  /// Ranks that each take their own micro-batch.
   [[nodiscard]] int ranks(const Scenario& scenario) const;
 };
 
@@ -40,6 +42,8 @@ struct Settings {
   int grad_accum = 1;
 };
 
+[[nodiscard]] bool has_strategy(Framework framework, Strategy strategy);
+
 /// Those that the framework runs with the scenario's optimizer, precision and quantization, and
 /// that agree with what it states. The simplest comes first.
 [[nodiscard]] std::vector<Layout> layouts_of(const Scenario& scenario);
@@ -49,17 +53,12 @@ struct Settings {
 ///
 /// Each micro-batch takes the most accumulation that the range allows, since more passes share one
 /// update. The micro-batches are those that reach the top of the range, and 1, 2, 3, 4, 6, 8, 12...
+/// Where the search splits the model they end at 16,384 tokens: a pipeline wants many small ones.
 [[nodiscard]] std::vector<Settings> candidates_of(const Scenario& scenario,
                                                   Range<double> global_batch);
 
-/// Whether some batch on so many GPUs is within the range. It is quick, and may say yes in vain.
-[[nodiscard]] bool reaches(const Training& training, int gpus, Range<double> global_batch);
-
 /// By what is stated, before any default is filled in.
 [[nodiscard]] bool trains_adapters(const Training& training);
-
-/// The GPUs of one data-parallel rank, by the degrees that the scenario states.
-[[nodiscard]] double gpus_per_rank(const Training& training);
 
 [[nodiscard]] Scenario with_settings(Scenario scenario, const Settings& settings);
 

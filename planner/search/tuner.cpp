@@ -1,6 +1,5 @@
 #include "planner/search/tuner.hpp"
 
-#include <tbb/parallel_for.h>
 #include <tbb/parallel_for_each.h>
 
 #include <algorithm>
@@ -15,14 +14,28 @@
 namespace stepsim::planner {
 namespace {
 
-constexpr std::size_t round_size = 8;
+constexpr std::size_t round_size = 4;
+constexpr std::size_t exhaustive_round_size = 64;
 /// Sums of the same times in another order differ in their last digits.
 constexpr double rounding = 1e-9;
 
-/// Candidates with one key have one floor.
+/// Candidates with one key have the same layers, and without a split the same floor.
 auto floor_key(const Settings& settings) {
-  return std::tuple(settings.layout.backend(), settings.checkpointing.share_of_layers,
-                    settings.checkpointing.selective, settings.micro_batch, settings.grad_accum);
+  const Layout& layout = settings.layout;
+  const Split& split = layout.split;
+  const bool is_split = split.degrees().split_the_model();
+  return std::tuple(
+      layout.backend(), settings.checkpointing.share_of_layers, settings.checkpointing.selective,
+      settings.micro_batch, split.tensor, split.context, split.context_method, split.expert,
+      split.pipeline.stages > 1,
+      is_split ? std::tuple(layout.strategy, layout.optimizer, layout.params, 0)
+               : std::tuple(Strategy{}, OffloadTarget{}, OffloadTarget{}, settings.grad_accum));
+}
+
+/// Samples a second, as a candidate is ranked, if a step takes no more than `step`.
+double most_rate_of(const Layout& layout, double samples, Seconds step) {
+  return samples / step.value() * (1 + rounding) /
+         (1 + (layout.offloads() ? least_gain_of_offload : 0));
 }
 
 /// The least of the weights and of the optimizer's state that stays on each GPU.
@@ -49,14 +62,85 @@ Bytes largest_memory(const Cluster& cluster) {
 
 Simulator simulator_with(const Parameters& parameters) {
   return {[&](const Scenario& scenario) { return sim::simulate(scenario, parameters); },
-          [&](const Scenario& scenario) { return sim::floor_of(scenario, parameters); }};
+          [&](const Scenario& scenario) { return sim::floor_of(scenario, parameters); },
+          [&](const Scenario& scenario, std::span<const sim::Pipelining> variants) {
+            return sim::split_floors_of(scenario, parameters, variants);
+          }};
 }
 
-Tuner::Tuner(Scenario scenario, const SearchRules& rules, const Simulator& simulator)
+Simulator simulator_with(const estimate::Trial& base, const estimate::Evidence& evidence) {
+  return {[&](const Scenario& scenario) { return base.variant(scenario).at(evidence.likeliest); },
+          [&](const Scenario& scenario) {
+            const auto [moved, parameters] = base.variant(scenario).moved(evidence.likeliest);
+            return sim::floor_of(moved, parameters);
+          },
+          [&](const Scenario& scenario, std::span<const sim::Pipelining> variants) {
+            const auto [moved, parameters] = base.variant(scenario).moved(evidence.likeliest);
+            return sim::split_floors_of(moved, parameters, variants);
+          }};
+}
+
+Tuner::Tuner(Scenario scenario, const SearchRules& rules, const Simulator& simulator,
+             const Filter& admits)
     : scenario_(std::move(scenario)), rules_(&rules), simulator_(&simulator) {
-  for (const Settings& settings : candidates_of(scenario_, rules.global_batch))
-    candidates_.push_back({.settings = settings});
+  const std::vector<Settings> all = candidates_of(scenario_, rules.global_batch);
+  candidates_.reserve(all.size());
+  for (const Settings& settings : all) {
+    if (!admits || admits(settings)) candidates_.push_back({.settings = settings});
+  }
   bound();
+}
+
+void Tuner::bound_whole(std::span<Candidate* const> alike) const {
+  std::optional<sim::Floor> floor;
+  Seconds with_casts;
+  for (Candidate* const candidate : alike) {
+    const Settings& settings = candidate->settings;
+    try {
+      if (!floor) {
+        if (const auto plain = with_fp32_adapters(settings, scenario_.training))
+          with_casts = simulator_->floor(scenario_of(*plain)).pass;
+        floor = simulator_->floor(scenario_of(settings));
+      }
+    } catch (const InputError&) {
+      continue;
+    }
+    const double samples = 1.0 * settings.micro_batch * scenario_.cluster.gpus();
+    const Seconds pass = std::max(floor->pass, with_casts);
+    candidate->spared_casts = settings.grad_accum * (pass - floor->pass);
+    candidate->most_rate = most_rate_of(settings.layout, samples, pass);
+    // Whatever else the GPU holds has a reserve no smaller than these have.
+    const Bytes held = least_held(*floor, settings.layout, scenario_.cluster, scenario_.training);
+    candidate->least_memory = with_reserve(held + floor->activations, held, rules_->headroom);
+  }
+}
+
+void Tuner::bound_split(std::span<Candidate* const> alike) const {
+  std::vector<sim::Pipelining> variants;
+  variants.reserve(alike.size());
+  for (const Candidate* const candidate : alike) {
+    const Layout& layout = candidate->settings.layout;
+    variants.push_back(
+        {layout.split.pipeline, candidate->settings.grad_accum, layout.overlap_comm});
+  }
+  std::vector<sim::SplitFloor> floors;
+  for (std::size_t index = 0; index < alike.size() && floors.empty(); ++index) {
+    Settings plain = alike[index]->settings;
+    plain.layout.overlap_comm.reset();
+    try {
+      floors = simulator_->split_floors(scenario_of(plain), variants);
+    } catch (const InputError&) {
+      continue;  // A stated key rules this one out.
+    }
+  }
+  for (std::size_t index = 0; index < floors.size(); ++index) {
+    Candidate& candidate = *alike[index];
+    const auto& [layout, checkpointing, micro_batch, passes] = candidate.settings;
+    const auto& [step, needed, held] = floors[index];
+    candidate.most_rate =
+        most_rate_of(layout, 1.0 * micro_batch * passes * layout.ranks(scenario_), step);
+    candidate.least_memory = with_reserve(needed, held, rules_->headroom);
+  }
 }
 
 void Tuner::bound() {
@@ -64,21 +148,8 @@ void Tuner::bound() {
   for (Candidate& candidate : candidates_)
     alike[floor_key(candidate.settings)].push_back(&candidate);
   tbb::parallel_for_each(alike, [&](const auto& entry) {
-    std::optional<sim::Floor> floor;
-    for (Candidate* const candidate : entry.second) {
-      const Settings& settings = candidate->settings;
-      try {
-        if (!floor) floor = simulator_->floor(scenario_of(settings));
-      } catch (const InputError&) {
-        continue;
-      }
-      const double samples = 1.0 * settings.micro_batch * scenario_.cluster.gpus();
-      candidate->most_rate = samples / floor->pass.value() * (1 + rounding) /
-                             (1 + (settings.layout.offloads() ? least_gain_of_offload : 0));
-      // Whatever else the GPU holds has a reserve no smaller than these have.
-      const Bytes held = least_held(*floor, settings.layout, scenario_.cluster, scenario_.training);
-      candidate->least_memory = with_reserve(held + floor->activations, held, rules_->headroom);
-    }
+    const bool is_split = entry.second.front()->settings.layout.split.degrees().split_the_model();
+    is_split ? bound_split(entry.second) : bound_whole(entry.second);
   });
 }
 
@@ -90,9 +161,12 @@ void Tuner::simulate(Candidate& candidate) const {
     if (!has_room(result, rules_->headroom)) return;
     const std::optional<Scenario> real = as_the_trainer_runs(result.scenario);
     if (real && !has_room(simulator_->simulate(*real), rules_->headroom)) return;
-    candidate.rate = result.samples_per_second;
+    const auto rate_of = [&](const Result& each) {
+      return each.global_batch / (each.step_time + candidate.spared_casts).value();
+    };
+    candidate.rate = rate_of(result);
     if (candidate.settings.layout.offloads()) {
-      const double slow = simulator_->simulate(on_a_slow_host(result)).samples_per_second;
+      const double slow = rate_of(simulator_->simulate(on_a_slow_host(result)));
       candidate.rate = std::min(candidate.rate, slow) / (1 + least_gain_of_offload);
     }
   } catch (const InputError&) {
@@ -112,18 +186,27 @@ std::optional<Settings> Tuner::best(const Filter& filter) {
   std::vector<Candidate*> by_bound = open;
   std::ranges::stable_sort(by_bound, std::greater{}, &Candidate::most_rate);
 
-  double fastest = 0;
-  const auto ties = [&](double rate) { return rate > 0 && rate * (1 + plan_tie) >= fastest; };
-  for (std::size_t first = 0; first < by_bound.size(); first += round_size) {
-    if (prunes && !ties(by_bound[first]->most_rate)) break;
+  while (true) {
+    double fastest = 0;
+    for (const Candidate* const candidate : open) fastest = std::max(fastest, candidate->rate);
+    const auto ties = [&](double rate) { return rate > 0 && rate * (1 + plan_tie) >= fastest; };
+    const auto leader = std::ranges::find_if(open, ties, &Candidate::rate);
+    const double to_beat = leader == open.end() ? 0 : (*leader)->rate * (1 + plan_tie);
+
+    std::vector<Candidate*> round;
+    const auto take = [&](std::span<Candidate* const> from, const auto& matters) {
+      for (Candidate* const candidate : from) {
+        if (!candidate->simulated && matters(candidate->most_rate)) round.push_back(candidate);
+        if (round.size() == (prunes ? round_size : exhaustive_round_size)) break;
+      }
+    };
+    take(by_bound, [&](double most) { return !prunes || most > to_beat; });
+    if (round.empty()) take({open.begin(), leader}, ties);
+    if (round.empty())
+      return leader == open.end() ? std::nullopt : std::optional((*leader)->settings);
     rules_->poll();
-    const std::size_t end = std::min(first + round_size, by_bound.size());
-    tbb::parallel_for(first, end, [&](std::size_t index) { simulate(*by_bound[index]); });
-    for (std::size_t index = first; index < end; ++index)
-      fastest = std::max(fastest, by_bound[index]->rate);
+    tbb::parallel_for_each(round, [&](Candidate* candidate) { simulate(*candidate); });
   }
-  const auto simplest = std::ranges::find_if(open, ties, &Candidate::rate);
-  return simplest == open.end() ? std::nullopt : std::optional((*simplest)->settings);
 }
 
 std::optional<Settings> Tuner::leanest(const Filter& filter) {

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <span>
 
+#include "core/degrees.hpp"
 #include "core/words.hpp"
 #include "report/compare/words.hpp"
 #include "report/phrases.hpp"
@@ -84,8 +85,17 @@ std::string curve_text(const Curve& curve, const Comparison& comparison, const S
         fmt::format("these nodes beat a single one {} this sweep",
                     best->speedup > *curve.one_node_speedup ? "all through" : "nowhere in"));
   }
-  for (const TurningPoint& point : curve.turning_points) clauses.push_back(turn_text(point, sweep));
-  if (sweep.values.size() > 1 && !has(curve, Turn::levels_off) && !has(curve, Turn::fits)) {
+  // Along a degree the speed falls again, and with oversubscription it only falls.
+  const bool may_fall = !sweep.values.empty() && (is_degree(sweep.key) || sweep.key == "cluster.network.oversubscription");
+  for (const TurningPoint& point : curve.turning_points) {
+    if (!may_fall || point.turn != Turn::levels_off) clauses.push_back(turn_text(point, sweep));
+  }
+  if (may_fall) {
+    const auto end = std::ranges::max_element(sweep.values);
+    const Option& last = points[end - sweep.values.begin()];
+    if (&last != &*best && last.result.fits())
+      clauses.push_back(fmt::format("at {} it is {}", value_text(sweep, *end), gain_text(last.speedup_range)));
+  } else if (sweep.values.size() > 1 && !has(curve, Turn::levels_off) && !has(curve, Turn::fits)) {
     clauses.push_back(fmt::format("it still gains at {}, the end of the sweep",
                                   value_text(sweep, std::ranges::max(sweep.values))));
   }
@@ -104,7 +114,7 @@ void add_curve_table(Page& page, const Curve& curve, const Comparison& compariso
   double most = 1;
   for (const Option& point : points) most = std::max(most, point.result.fits() ? point.speedup : 0);
   const auto last_cell = [&](const Result& result, double speedup) {
-    if (comparison.batch) return tuning_text(result.scenario.training);
+    if (comparison.batch) return tuning_text(result.scenario);
     return std::string(result.fits() ? std::lround(longest_bar * speedup / most) : 0, '#');
   };
 

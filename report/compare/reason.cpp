@@ -6,8 +6,10 @@
 #include <cmath>
 #include <initializer_list>
 
+#include "core/degrees.hpp"
 #include "report/compare/traffic.hpp"
 #include "report/compare/words.hpp"
+#include "report/layouts/waits.hpp"
 #include "report/phrases.hpp"
 
 namespace stepsim::report {
@@ -48,6 +50,10 @@ Cause most_moved(const Sides& sides, int sign, bool only_waits) {
 }
 
 std::string wait_text(const Sides& sides, Cause cause) {
+  if (is_link(cause) || cause == Cause::bubble) {
+    if (std::string shifts = shifts_text(sides.before, sides.after); !shifts.empty()) return shifts;
+    if (std::string waits = waits_text(sides.after); !waits.empty()) return waits;
+  }
   const std::string before = percent_text(share_of(sides.before, cause));
   const std::string after = percent_text(share_of(sides.after, cause));
   const bool rises = share_of(sides.after, cause) > share_of(sides.before, cause);
@@ -104,6 +110,7 @@ std::string gpus_text(const Sides& sides) {
   if (std::abs(rest - 1) > noticeable && cause != Cause::compute && shift > noticeable / 2)
     return fmt::format("{} {}", text, wait_text(sides, cause));
   if (after.bottleneck != Cause::compute) return fmt::format("{} {}", text, pace_text(after));
+  if (const std::string waits = waits_text(after); !waits.empty()) return text + ' ' + waits;
   return count > 1 ? fmt::format("{} {}", text, harmless_traffic_text(after, "its")) : text;
 }
 
@@ -132,6 +139,7 @@ std::string link_use_text(const Sides& sides) {
   }
   if (std::string idle = idle_link_text(sides); !idle.empty()) return idle;
   if (after.bottleneck != Cause::compute && !is_link(after.bottleneck)) return pace_text(after);
+  if (std::string waits = waits_text(after); !waits.empty()) return waits;
   const Cause link = busiest_link(after);
   if (share_of(after, link) > 2 * noticeable) return wait_text(sides, link);
   return speedup >= 1 ? harmless_traffic_text(sides.before, "the baseline's")
@@ -160,9 +168,50 @@ std::string memory_text(const Sides& sides) {
                                      : "the baseline is taken to have that; state its cluster.ram");
 }
 
+std::string own_work_text(const Sides& sides) {
+  return fmt::format("A sample takes {} of a GPU's own work, against {}.",
+                     text_of(Seconds{per_sample(sides.after, sides.after.gpu_busy)}),
+                     text_of(Seconds{per_sample(sides.before, sides.before.gpu_busy)}));
+}
+
+/// Other degrees trade one wait for another, and change the size of the products.
+std::string resplit_text(const Sides& sides) {
+  const auto& [before, after, changes] = sides;
+  std::string text = shifts_text(before, after);
+  const double work = per_sample(after, after.gpu_busy) / per_sample(before, before.gpu_busy);
+  const double launch = share_of(after, Cause::launch) - share_of(before, Cause::launch);
+  const auto add = [&](const std::string& sentence) {
+    text.append(text.empty() ? "" : " ").append(sentence);
+  };
+  if (std::abs(work - 1) > noticeable) add(own_work_text(sides));
+  if (std::abs(launch) > noticeable) add(wait_text(sides, Cause::launch));
+  if (text.empty()) text = waits_text(after);
+  return text.empty() ? pace_text(after) : text;
+}
+
+/// What the option's slow part or narrow fabric is, before what it costs.
+std::string fault_text(const Sides& sides) {
+  const Cluster& cluster = sides.after.scenario.cluster;
+  const Network& network = cluster.network;
+  if (sides.differ_in({"cluster.slow_gpu"}) && cluster.slow_gpu.value_or(1) < 1)
+    return fmt::format("All GPUs wait for the one that runs at {} speed. ",
+                       percent_text(*cluster.slow_gpu));
+  if (*cluster.nodes == 1) return "";
+  if (sides.differ_in({"cluster.network.slow_link"}) && network.slow_link.value_or(1) < 1) {
+    return fmt::format("The NIC at {} speed sets the pace of what crosses it. ",
+                       percent_text(*network.slow_link));
+  }
+  if (!sides.differ_in({"cluster.network.oversubscription"}) ||
+      network.oversubscription.value_or(1) <= 1)
+    return "";
+  return std::abs(sides.speedup() - 1) <= noticeable ? "Too little of the job's traffic leaves a leaf switch to fill its uplinks. "
+ : "What leaves a leaf switch shares its uplinks. ";
+}
+
 std::string any_change_text(const Sides& sides) {
   const double speedup = sides.speedup();
   if (std::abs(speedup - 1) <= noticeable) {
+    if (std::string waits = waits_text(sides.after); !waits.empty()) return waits;
     const bool repeats =
         sides.differ_in({"training.grad_accum"}) && is_link(sides.after.bottleneck);
     return pace_text(sides.after) +
@@ -170,18 +219,17 @@ std::string any_change_text(const Sides& sides) {
   }
   const Cause cause = most_moved(sides, speedup > 1 ? -1 : 1, false);
   if (cause != Cause::compute) return wait_text(sides, cause);
-  return fmt::format("A sample takes {} of a GPU's own work, against {}.",
-                     text_of(Seconds{per_sample(sides.after, sides.after.gpu_busy)}),
-                     text_of(Seconds{per_sample(sides.before, sides.before.gpu_busy)}));
+  return own_work_text(sides);
 }
 
 /// What the option's own settings do that the baseline's do not.
-std::string switch_text(const Training& from, const Training& to) {
-  if (*from.strategy == *to.strategy && offloads(from.offload) && !offloads(to.offload))
+std::string switch_text(const Training& from, const Scenario& scenario) {
+  const Training& to = scenario.training;
+  if (degrees_of(from) != degrees_of(to)) return "It is faster with " + tuning_text(scenario);
+  if (*from.strategy == *to.strategy && offloads(from) && !offloads(to))
     return "It has the memory to drop offload";
   std::string way(name_of(*to.strategy));
-  if (offloads(from.offload) != offloads(to.offload))
-    way += offloads(to.offload) ? " with offload" : " without offload";
+  if (offloads(from) != offloads(to)) way += offloads(to) ? " with offload" : " without offload";
   const bool drops_checkpointing =
       from.checkpointing->share_of_layers > 0 && to.checkpointing->share_of_layers == 0;
   if (way != name_of(*from.strategy)) {
@@ -189,7 +237,7 @@ std::string switch_text(const Training& from, const Training& to) {
                        drops_checkpointing ? ", which frees the memory to drop checkpointing" : "");
   }
   if (drops_checkpointing) return "It has the memory to drop checkpointing";
-  return "It is faster with " + tuning_text(to);
+  return "It is faster with " + tuning_text(scenario);
 }
 
 std::string speed_text(const Sides& sides) {
@@ -197,6 +245,9 @@ std::string speed_text(const Sides& sides) {
   const Cluster& after = sides.after.scenario.cluster;
   if (before.gpus() != after.gpus() || *before.gpu != *after.gpu) return gpus_text(sides);
   const bool unmoved = std::abs(sides.speedup() - 1) <= noticeable;
+  if (sides.differ_in({"training."}) &&
+      (splits_model(sides.before.scenario.training) || splits_model(sides.after.scenario.training)))
+    return resplit_text(sides);
   if (sides.differ_in({"training.", "data."}) && !unmoved) return any_change_text(sides);
   if (sides.differ_in({"cluster.nvlink", "cluster.pcie", "cluster.p2p", "cluster.sockets",
                        "cluster.network.", "cluster.nodes", "cluster.gpus_per_pcie_switch"}))
@@ -215,7 +266,7 @@ std::string reason_for(const Option& option, const Result& baseline) {
   const Sides sides{baseline, result, changes_between(baseline.scenario, result.scenario)};
   if (!baseline.fits()) return fitting_text(sides);
 
-  if (!option.fallback) return speed_text(sides);
+  if (!option.fallback) return fault_text(sides) + speed_text(sides);
 
   const Result& kept = *option.fallback;
   const Sides alike{baseline, kept, changes_between(baseline.scenario, kept.scenario)};
@@ -223,7 +274,7 @@ std::string reason_for(const Option& option, const Result& baseline) {
   if (retuned.speedup() <= 1 + noticeable) return speed_text(sides);
   const double gain = alike.speedup();
   return fmt::format("{}; with the baseline's settings it {}. {}",
-                     switch_text(kept.scenario.training, result.scenario.training),
+                     switch_text(kept.scenario.training, result.scenario),
                      std::abs(gain - 1) < 0.01 ? "gains nothing" : "is " + gain_text({gain, gain}),
                      speed_text(alike));
 }

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/degrees.hpp"
 #include "core/names.hpp"
 #include "report/phrases.hpp"
 
@@ -29,14 +30,8 @@ std::string amount_text(Bytes amount) {
   return number_text(size) + " TB";
 }
 
-bool splits_layers(const Training& training) {
-  return std::max({training.tensor_parallel.value_or(1), training.pipeline_parallel.value_or(1),
-                   training.context_parallel.value_or(1), training.expert_parallel.value_or(1)}) >
-         1;
-}
-
 std::string_view exchanged(const Training& training) {
-  if (splits_layers(training)) return "Activations and gradients";
+  if (splits_model(training)) return "Activations and gradients";
   switch (*training.strategy) {
     case Strategy::dp:
       return "DataParallel's copies of weights and outputs";
@@ -59,9 +54,8 @@ std::string_view exchanged(const Training& training) {
 
 }  // namespace
 
-bool offloads(const Offload& offload) {
-  return offload.optimizer != OffloadTarget::none || offload.params != OffloadTarget::none ||
-         offload.activations != OffloadTarget::none;
+bool offloads(const Training& training) {
+  return offloads_state(training) || training.offload.activations != OffloadTarget::none;
 }
 
 bool is_link(Cause cause) { return std::ranges::count(links, cause) > 0; }
@@ -80,7 +74,7 @@ std::string_view awaited_text(Cause cause) { return awaited[static_cast<std::siz
 
 std::string payload_text(const Result& result, Cause link) {
   const Training& training = result.scenario.training;
-  const bool copies = link == Cause::pcie && offloads(training.offload);
+  const bool copies = link == Cause::pcie && offloads(training);
   std::string what = fmt::format("{}{}", exchanged(training), copies ? ", with offload," : "");
   if (result.scenario.cluster.gpus() == 1) what = copies ? "Offloaded tensors" : "Batches";
   return fmt::format("{} are {} a step", what, amount_text(result.traffic[link]));

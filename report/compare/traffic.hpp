@@ -9,7 +9,7 @@
 
 namespace stepsim::report {
 
-[[nodiscard]] bool offloads(const Offload& offload);
+[[nodiscard]] bool offloads(const Training& training);
 [[nodiscard]] bool is_link(Cause cause);
 [[nodiscard]] double share_of(const Result& result, Cause cause);
 

@@ -5,6 +5,7 @@
 #include <cctype>
 #include <cmath>
 
+#include "core/degrees.hpp"
 #include "report/phrases.hpp"
 
 namespace stepsim::report {
@@ -52,10 +53,16 @@ std::string_view method_text(Method method) {
   return spell("QLoRA", "LoRA", "full tuning")[static_cast<std::size_t>(method)];
 }
 
-std::string tuning_text(const Training& training) {
+std::string tuning_text(const Scenario& scenario) {
+  const Training& training = scenario.training;
   std::string text = fmt::format("{}, {} x {}", name_of(*training.strategy), *training.micro_batch,
                                  *training.grad_accum);
-  if (training.checkpointing->share_of_layers > 0) text += ", checkpointing";
+  if (splits_model(training))
+    text = fmt::format("{}, {}", degrees_text(degrees_of(training), scenario.cluster.gpus()), text);
+  if (training.virtual_stages.value_or(1) > 1)
+    text += fmt::format(", {} chunks", *training.virtual_stages);
+  if (training.checkpointing->share_of_layers > 0)
+    text += training.checkpointing->selective ? ", selective" : ", checkpointing";
   if (training.offload.params != OffloadTarget::none) {
     text += ", weight offload";
   } else if (training.offload.optimizer != OffloadTarget::none) {

@@ -22,7 +22,7 @@ namespace stepsim::report {
 [[nodiscard]] std::string_view method_text(Method method);
 
 /// "zero3, 2 x 16, checkpointing, optimizer offload".
-[[nodiscard]] std::string tuning_text(const Training& training);
+[[nodiscard]] std::string tuning_text(const Scenario& scenario);
 
 /// "needs 31.2 GiB on a GPU that has 23.6 GiB", of a job that does not fit.
 [[nodiscard]] std::string shortage_text(const Result& result);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/degrees.hpp"
 #include "core/words.hpp"
 #include "report/phrases.hpp"
 #include "report/plan/reasons.hpp"
@@ -35,9 +36,11 @@ std::string obstacle_text(const Planning& planning) {
       break;
   }
   return fmt::format(
-      "No plan has a global batch of {}: GPUs x micro-batch x accumulation steps cannot make it "
-      "{}.",
+      "No plan has a global batch of {}: {} x micro-batch x accumulation steps cannot make it {}.",
       batch_text(planning.global_batch),
+      has_degrees(*question.scenario.training.framework) || splits_model(question.scenario.training)
+          ? "data-parallel ranks (GPUs over tensor x pipeline x context)"
+          : "GPUs",
       nearest.closest ? "on enough GPUs to hold the job" : "with the settings that you state");
 }
 
@@ -52,6 +55,7 @@ std::string change_text(const KeyChange& change) {
   if (key == "cluster.nodes") return "have " + value + " nodes";
   if (key == "cluster.ram") return "have " + value + " of RAM";
   if (key == "cluster.gpu_memory") return "have GPUs of " + value;
+  if (key == "training.framework") return "move to " + value + ", which splits the model";
   if (key == "training.peft.method") return "train LoRA adapters";
   if (key == "training.quantization") return "quantize the frozen weights to 4 bits";
   if (key == "training.optimizer") return "use an 8-bit optimizer";

@@ -7,9 +7,11 @@
 #include <cmath>
 #include <utility>
 
+#include "core/degrees.hpp"
 #include "core/words.hpp"
 #include "report/anchoring.hpp"
 #include "report/phrases.hpp"
+#include "report/plan/layouts.hpp"
 #include "report/plan/obstacles.hpp"
 #include "report/plan/reasons.hpp"
 
@@ -44,7 +46,8 @@ std::string verdict_text(const Planning& planning) {
   if (planning.baseline && planning.changes.empty())
     return fmt::format("Keep your settings: none that were tried do better than {}.",
                        time_text(best));
-  return fmt::format("{}Use {} under {}: {}.", planning.baseline ? gain_text(planning) : "",
+  return fmt::format("{}Use {}{} under {}: {}.", planning.baseline ? gain_text(planning) : "",
+                     planning.chose_framework ? fmt::format("{} on ", framework_text(best)) : "",
                      hardware_text(best), settings_text(best), time_text(best));
 }
 
@@ -93,6 +96,10 @@ void add_best(Page& page, const Planning& planning) {
                                  text_of(memory.needed), text_of(memory.capacity),
                                  text_of(best.spare()), text_of(best.reserve))},
       {"host memory", text_of(memory.host) + " a node"}};
+  if (std::string text = layers_text(training); !text.empty())
+    rows.push_back({"layers", std::move(text)});
+  if (std::string text = stages_text(training); !text.empty())
+    rows.push_back({"pipeline", std::move(text)});
   if (std::string text = communication_text(training); !text.empty())
     rows.push_back({"gradients", std::move(text)});
   if (result.doubt)
@@ -126,15 +133,22 @@ void add_edits(Page& page, const Planning& planning) {
   page.table(rows);
 }
 
-void add_strategies(Page& page, const Planning& planning) {
+void add_others(Page& page, std::string_view title, const std::vector<Plan>& plans,
+                std::string (&name_of_plan)(const Plan&)) {
+  if (plans.empty()) return;
   std::vector<Page::Row> rows;
-  for (const Plan& plan : planning.strategies) {
+  rows.reserve(plans.size());
+  for (const Plan& plan : plans) {
     rows.push_back(
-        {strategy_text(plan), plan.has_room ? text_of(plan.result().step_time) : "", plan.why});
+        {name_of_plan(plan), plan.has_room ? text_of(plan.result().step_time) : "", plan.why});
   }
-  if (rows.empty()) return;
-  page.heading("Other strategies on these GPUs, each at its best");
+  page.heading(title);
   page.table(rows);
+}
+
+std::string split_text(const Plan& plan) {
+  return splits_model(plan.scenario.training) ? layout_text(plan)
+                                              : "no split, " + strategy_text(plan);
 }
 
 Page::Row row_of(const Plan& plan, const Plan& best) {
@@ -144,9 +158,12 @@ Page::Row row_of(const Plan& plan, const Plan& best) {
                                : fmt::format("{} of {}", count_text(plan.gpus()), plan.machine),
           text_of(plan.time), plan.cost ? money_text(*plan.cost) : number_text(plan.gpu_hours()),
           text_of(plan.spare()),
-          fmt::format("{}, {} x {}{}{}{}", strategy_text(plan), *training.micro_batch,
-                      *training.grad_accum,
-                      training.checkpointing->share_of_layers > 0 ? ", checkpointing" : "",
+          fmt::format("{}, {} x {}{}{}{}",
+                      splits_model(training) ? layout_text(plan) : strategy_text(plan),
+                      *training.micro_batch, *training.grad_accum,
+                      training.checkpointing->selective
+                          ? ", selective"
+                          : (training.checkpointing->share_of_layers > 0 ? ", checkpointing" : ""),
                       is_best ? " (the plan)" : (plan.ties ? " (ties)" : ""),
                       plan.within_limits ? "" : " (past a limit)")};
 }
@@ -154,8 +171,10 @@ Page::Row row_of(const Plan& plan, const Plan& best) {
 void add_plans(Page& page, std::string_view title, const std::vector<const Plan*>& plans,
                const Plan& best) {
   if (plans.empty()) return;
-  std::vector<Page::Row> rows{
-      {"GPUs", "time", best.cost ? "cost" : "GPU-hours", "spare", "strategy, micro-batch x steps"}};
+  std::vector<Page::Row> rows{{"GPUs", "time", best.cost ? "cost" : "GPU-hours", "spare",
+                               splits_model(best.scenario.training)
+                                   ? "layout, micro-batch x steps"
+                                   : "strategy, micro-batch x steps"}};
   for (const Plan* plan : plans) rows.push_back(row_of(*plan, best));
   page.heading(title);
   page.table(rows);
@@ -239,6 +258,11 @@ std::string planning_text(const Planning& planning, Colour colour) {
               planning.nearest.has_value());
   add_unmodelled(page, planning.unmodelled);
   std::vector<std::string> notes = planning.notes;
+  if (planning.chose_framework) {  // Too much hangs on it to be left among the notes.
+    const std::string remark = framework_remark(planning);
+    page.paragraph(remark);
+    std::erase(notes, remark);
+  }
   if (planning.nearest) {
     add_remedies(page, *planning.nearest);
     add_ruled_out(page, planning);
@@ -252,7 +276,9 @@ std::string planning_text(const Planning& planning, Colour colour) {
   if (planning.baseline && !planning.changes.empty()) add_edits(page, planning);
   add_ruled_out(page, planning);
   add_break_evens(page, planning);
-  add_strategies(page, planning);
+  add_others(page, "Other layouts on these GPUs, each at its best", planning.layouts, split_text);
+  add_others(page, "Other strategies on these GPUs, each at its best", planning.strategies,
+             strategy_text);
   add_frontier(page, planning);
   if (best.estimate.anchoring) add_real_runs(page, planning);
   if (!planning.written.empty()) {

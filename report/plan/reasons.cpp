@@ -4,7 +4,11 @@
 
 #include <algorithm>
 
+#include "core/degrees.hpp"
+#include "report/compare/traffic.hpp"
+#include "report/layouts/waits.hpp"
 #include "report/phrases.hpp"
+#include "report/plan/layouts.hpp"
 #include "report/plan/obstacles.hpp"
 
 namespace stepsim::report {
@@ -12,6 +16,14 @@ namespace {
 
 const Training& training_of(const Plan& plan) { return plan.result().scenario.training; }
 bool recomputes(const Plan& plan) { return training_of(plan).checkpointing->share_of_layers > 0; }
+
+bool has_fp32_adapters(const Plan& plan) {
+  const Training& training = training_of(plan);
+  const bool is_plain =
+      *training.strategy <= Strategy::ddp || training.strategy == Strategy::layer_split;
+  return is_plain && !offloads_state(training) && training.framework == Framework::hf_trainer &&
+         training.peft.method.value_or(PeftMethod::none) != PeftMethod::none;
+}
 
 const char* link_name(Cause cause) {
   if (cause == Cause::network) return "the network";
@@ -29,12 +41,36 @@ Cause added_cause(const Plan& slower, const Plan& faster) {
   return static_cast<Cause>(std::ranges::max_element(added.values) - added.values.begin());
 }
 
+/// Why the GPUs of `loser` compute for longer, where its split or its framework is the cause.
+std::string split_loss_text(const Plan& loser, const Plan& winner) {
+  const Degrees own = degrees_of(training_of(loser));
+  const Degrees other = degrees_of(training_of(winner));
+  if (*training_of(loser).framework != *training_of(winner).framework)
+    return fmt::format("{} runs slower kernels", framework_text(loser));
+  if (training_of(loser).checkpointing == Checkpointing{1} &&
+      training_of(winner).checkpointing != Checkpointing{1})
+    return "it recomputes whole layers to save memory";
+  if (own.tensor > other.tensor || own.context > other.context)
+    return "its smaller parts of a layer use the GPU less well";
+  if (own.stages > 1 && own.stages != other.stages &&
+      *training_of(loser).micro_batch >= *training_of(winner).micro_batch)
+    return "its busiest stage has more than its share of the work";
+  return "";
+}
+
 std::string loss_text(const Plan& loser, const Plan& winner) {
   const Result& result = loser.result();
   const Training& training = training_of(loser);
   if (training.strategy == Strategy::layer_split) return "only one GPU works at a time";
   const Cause cause = added_cause(loser, winner);
   const std::string share = percent_text(result.breakdown[cause] / result.step_time);
+  const std::vector<WaitShift> shifts = wait_shifts(winner.result(), result);
+  const auto grown = std::ranges::find_if(
+      shifts, [](const WaitShift& each) { return each.growth > 0 && each.to > each.from; });
+  if (grown != shifts.end() && (is_link(cause) || cause == Cause::bubble)) {
+    return fmt::format("{} takes {} of a step, not {}", grown->name, percent_text(grown->to),
+                       percent_text(grown->from));
+  }
   switch (cause) {
     case Cause::nvlink:
     case Cause::pcie:
@@ -67,6 +103,7 @@ std::string loss_text(const Plan& loser, const Plan& winner) {
   }
   if (loser.result().scenario.cluster.gpu_at(0) != winner.result().scenario.cluster.gpu_at(0))
     return "its GPUs compute more slowly";
+  if (std::string text = split_loss_text(loser, winner); !text.empty()) return text;
   if (recomputes(loser) && !recomputes(winner)) return "it recomputes activations to save memory";
   if (*training.micro_batch < *training_of(winner).micro_batch)
     return fmt::format("a micro-batch of {} uses the GPU less well", *training.micro_batch);
@@ -76,7 +113,7 @@ std::string loss_text(const Plan& loser, const Plan& winner) {
   };
   if (!is_plain(loser) || is_plain(winner))
     return "its GPUs spend more time copying weights and gradients";
-  return training.peft.method == PeftMethod::lora && training.framework == Framework::hf_trainer
+  return has_fp32_adapters(loser)
              ? "the Trainer alone keeps adapters in fp32, and casts around each of them"
              : "each GPU updates all of the weights, and not only its share";
 }
@@ -100,6 +137,15 @@ std::string why_it_loses(const Plan& loser, const Plan& winner, const PlanQuesti
     return pace +
            " on a fast host, but offload is chosen only where it gains clearly on a slow one too.";
   }
+  if (loser.gpus() == winner.gpus() && loser.machine == winner.machine &&
+      has_fp32_adapters(winner) && training_of(loser).peft.method.has_value() &&
+      !has_fp32_adapters(loser)) {
+    return pace +
+           ", but by running the adapters in 16 bits, where the Trainer alone keeps fp32. "
+           "That changes what is learned, and so does not count.";
+  }
+  if (question.goal == Goal::gpus && loser.gpus() > winner.gpus())
+    return pace + ", but the goal is the fewest GPUs.";
   if (question.goal == Goal::gpus || (loser.gpus() == winner.gpus() && !loser.cost))
     return fmt::format("{}, on {}.", pace, counted(loser.gpus(), "GPU"));
   if (loser.cost)
@@ -115,6 +161,8 @@ const Plan* obvious_alternative(const Planning& planning) {
     return training_of(plan).strategy == Strategy::ddp;
   });
   if (planning.all_gpus) return &*planning.all_gpus;
+  if (!planning.layouts.empty() && splits_model(training_of(planning.plans.front())))
+    return &planning.layouts.front();
   if (ddp != planning.strategies.end()) return &*ddp;
   if (!planning.strategies.empty()) return &planning.strategies.front();
   return planning.plans.size() > 1 ? &planning.plans[1] : nullptr;
@@ -133,12 +181,15 @@ std::string why_it_wins(const Planning& planning) {
       question.deadline ? " and meet the deadline" : "",
       question.budget ? " and keep the budget" : "",
       percent_text(std::min(1.0, result.gpu_busy / result.step_time)));
+  if (const std::string waits = waits_text(result); !waits.empty()) why += ' ' + waits;
   if (const Plan* const other = obvious_alternative(planning)) {
     why += fmt::format(" Why not {} on {}? {}", strategy_text(*other),
                        counted(other->gpus(), "GPU"), other->why);
+    if (other->ties) return why;
   }
   const auto ties = [](const Plan& plan) { return plan.ties; };
-  if (std::ranges::any_of(planning.strategies, ties) || std::ranges::any_of(planning.plans, ties))
+  if (std::ranges::any_of(planning.strategies, ties) || std::ranges::any_of(planning.plans, ties) ||
+      std::ranges::any_of(planning.layouts, ties))
     why += " The plan ties with others that the model cannot tell from it, and is the simplest.";
   return why;
 }
@@ -159,6 +210,12 @@ void add_plan_notes(Planning& planning) {
         "The slots are taken to be x16. If they are x4, this plan takes {}, and you should use {} "
         "under {}: {}. State yours with --pcie.",
         text_of(time), hardware_text(instead), settings_text(instead), text_of(instead.time)));
+  }
+  if (planning.untried_framework) {
+    notes.push_back(fmt::format(
+        "The Trainer does not split a model. To search tensor, pipeline, context and expert "
+        "parallelism too, give --framework {}.",
+        name_of(*planning.untried_framework)));
   }
   if (planning.batch_for_all_gpus) {
     notes.push_back(
@@ -219,16 +276,19 @@ std::string ratio_text(double ratio) {
 std::string strategy_text(const Plan& plan) {
   const Training& training = training_of(plan);
   std::string text(name_of(*training.strategy));
-  if (training.offload.params != OffloadTarget::none) return text + " with full offload";
-  return training.offload.optimizer != OffloadTarget::none ? text + " with optimizer offload"
-                                                           : text;
+  if (splits_model(training)) text += " with " + layout_text(plan);
+  const char* const joint = splits_model(training) ? " and " : " with ";
+  if (training.offload.optimizer == OffloadTarget::nvme) return text + joint + "offload to NVMe";
+  if (training.offload.params != OffloadTarget::none) return text + joint + "full offload";
+  return offloads_state(training) ? text + joint + "optimizer offload" : text;
 }
 
 std::string settings_text(const Plan& plan) {
   const Training& training = training_of(plan);
-  return fmt::format("{}, micro-batch {}, {}, {}checkpointing", strategy_text(plan),
-                     *training.micro_batch, counted(*training.grad_accum, "accumulation step"),
-                     recomputes(plan) ? "" : "no ");
+  return fmt::format(
+      "{}, micro-batch {}, {}, {}checkpointing", strategy_text(plan), *training.micro_batch,
+      counted(*training.grad_accum, "accumulation step"),
+      training.checkpointing->selective ? "selective " : (recomputes(plan) ? "" : "no "));
 }
 
 std::string hardware_text(const Plan& plan) {
@@ -249,6 +309,8 @@ void add_reasons(Planning& planning) {
         "--global-batch.",
         count_text(planning.global_batch.high)));
   }
+  if (std::string remark = framework_remark(planning); !remark.empty())
+    planning.notes.insert(planning.notes.begin(), std::move(remark));
   for (RuledOut& out : planning.ruled_out) out.why = ruled_out_text(out, planning);
   if (planning.nearest) return add_obstacle(planning);
 
@@ -256,6 +318,12 @@ void add_reasons(Planning& planning) {
   const auto word = [&](Plan& plan) { plan.why = why_it_loses(plan, best, planning.question); };
   std::ranges::for_each(planning.plans.begin() + 1, planning.plans.end(), word);
   std::ranges::for_each(planning.strategies, word);
+  std::ranges::for_each(planning.layouts, word);
+  if (planning.other_framework) {
+    word(*planning.other_framework);
+    if (!planning.chose_framework && planning.other_framework->time < best.time)
+      planning.other_framework->why = "Faster, but not by enough for a move to another framework.";
+  }
   if (planning.all_gpus) word(*planning.all_gpus);
   if (planning.baseline && !planning.changes.empty()) word(*planning.baseline);
   planning.plans.front().why = why_it_wins(planning);

@@ -9,7 +9,7 @@ namespace stepsim::report {
 /// Words why each plan wins or loses, what stands in the way, and the notes of the answer.
 void add_reasons(Planning& planning);
 
-/// "zero2 with the optimizer on the CPU"
+/// "zero2 with optimizer offload", "zero1 with tensor 8 x data 4"
 [[nodiscard]] std::string strategy_text(const Plan& plan);
 
 /// "zero2, micro-batch 4 x 8 accumulation steps, checkpointing"

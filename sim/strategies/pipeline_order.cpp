@@ -4,6 +4,14 @@
 
 namespace stepsim::sim {
 
+int filling_turns(int stage, const Layout& layout, PipelineSchedule schedule, int micro_batches) {
+  const int all = micro_batches * layout.chunks;
+  if (schedule == PipelineSchedule::gpipe) return all;
+  const int later = layout.stages - 1 - stage;
+  return std::min(all,
+                  layout.chunks == 1 ? later : 2 * later + (layout.chunks - 1) * layout.stages);
+}
+
 std::vector<Turn> turns_of(int stage, const Layout& layout, PipelineSchedule schedule,
                            int micro_batches) {
   const int stages = layout.stages;
@@ -15,11 +23,7 @@ std::vector<Turn> turns_of(int stage, const Layout& layout, PipelineSchedule sch
                 round * stages + index % stages, backward};
   };
 
-  const int later = stages - 1 - stage;
-  int filling = layout.chunks == 1 ? later : 2 * later + (layout.chunks - 1) * stages;
-  if (schedule == PipelineSchedule::gpipe) filling = all;
-  filling = std::min(filling, all);
-
+  const int filling = filling_turns(stage, layout, schedule, micro_batches);
   std::vector<Turn> turns;
   turns.reserve(std::size_t{2} * all);
   for (int index = 0; index < all + filling; ++index) {

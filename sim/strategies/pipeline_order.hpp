@@ -15,6 +15,10 @@ struct Turn {
   bool backward = false;
 };
 
+/// The forwards of a stage until the pipeline is full. One more comes before its first backward.
+[[nodiscard]] int filling_turns(int stage, const Layout& layout, PipelineSchedule schedule,
+                                int micro_batches);
+
 /// A stage's work in order (megatron/core/pipeline_parallel/schedules.py): forwards until the
 /// pipeline is full, then one of each in turn, then the backwards that are left. GPipe runs all
 /// forwards first. Interleaved, a round of as many micro-batches as stages goes through one chunk

@@ -153,7 +153,7 @@ def test_replanning_keeps_the_batch_and_what_an_option_names(stepsim):
 
 def test_a_verdict_that_replanning_would_change_gets_a_remark(stepsim):
     # One sample between two all-reduces needs the bridge; 32 with adapters do not.
-    line = "--model gpt2-medium --gpu 3090 --gpus 2 --pcie 3.0x1 --lora 64 --with nvlink=pairs"
+    line = "--model gpt2-medium --gpu 3090 --gpus 2 --pcie 3.0x2 --lora 64 --with nvlink=pairs"
     option = ask(stepsim, line)["options"][0]
     best = ask(stepsim, f"{line} --replan")["options"][0]
     assert option["verdict"] == "faster" != best["verdict"]

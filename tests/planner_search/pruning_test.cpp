@@ -6,11 +6,13 @@
 #include <tuple>
 #include <vector>
 
+#include "core/degrees.hpp"
 #include "planner/plan.hpp"
 #include "planner/search.hpp"
 #include "planner/search/headroom.hpp"
 #include "planner/search/space.hpp"
 #include "sim/floor.hpp"
+#include "sim/split_floor.hpp"
 #include "tests/support/scenarios.hpp"
 
 namespace stepsim::planner {
@@ -41,6 +43,27 @@ std::string random_job(std::mt19937& random) {
   return words + "data.samples=100000";
 }
 
+/// Shallow models on few nodes, so that all of their layouts can be simulated.
+std::string random_split_job(std::mt19937& random) {
+  std::string words = pick(
+      random, {"model=gpt-3-175b model.n_layer=6", "model=llama-3-70b model.num_hidden_layers=7",
+               "model=llama-3-8b model.num_hidden_layers=6 training.seq_len=16384",
+               "model=mixtral-8x7b model.num_hidden_layers=4",
+               "model=llama-2-13b model.num_hidden_layers=10 training.precision=fp16",
+               "model=llama-3-70b model.num_hidden_layers=4 training.peft.method=lora"});
+  words += pick(
+      random,
+      {"cluster.gpu=h100-sxm cluster.gpus_per_node=4 cluster.nodes=2",
+       "cluster.gpu=h100-sxm cluster.gpus_per_node=2 cluster.nodes=4 cluster.slow_gpu=0.7",
+       "cluster.gpu=l40s cluster.gpus_per_node=2 cluster.nodes=3",
+       "cluster.gpu=[a6000,l40s] cluster.gpus_per_node=2 cluster.nodes=2",
+       "cluster=dgx-h100 cluster.nodes=1",
+       "cluster.gpu=h200 cluster.gpus_per_node=1 cluster.nodes=8 cluster.network.speed=25Gbit/s"});
+  words += pick(random, {"training.framework=megatron", "training.framework=torchtitan"});
+  return words + pick(random, {"", "", "", "training.pipeline_parallel=2",
+                               "training.overlap_comm=true", "training.sequence_parallel=false"});
+}
+
 PlanQuestion question_of(const std::string& words, Range<double> global_batch) {
   PlanQuestion question{.scenario = scenario_of(words), .global_batch = global_batch};
   question.machines = {{"", question.scenario.cluster, {.per_gpu_hour = 1}}};
@@ -63,6 +86,7 @@ TEST_CASE("no candidate is faster or smaller than its floor") {
     const std::vector<Settings> candidates = candidates_of(scenario, {64, 64});
     for (int draw = 0; draw < 20 && !candidates.empty(); ++draw) {
       const Scenario tried = with_settings(scenario, candidates[random() % candidates.size()]);
+      if (splits_model(tried.training)) continue;
       INFO(words, ' ', text_of(changes_between(scenario, tried)));
       const Result result = sim::simulate(tried, knowledge().parameters);
       const sim::Floor floor = sim::floor_of(tried, knowledge().parameters);
@@ -78,7 +102,73 @@ TEST_CASE("no candidate is faster or smaller than its floor") {
       ++checked;
     }
   }
-  CHECK(checked > 600);
+  CHECK(checked > 500);
+}
+
+TEST_CASE("no split is faster or smaller than its floor, which is found from another pipeline") {
+  std::mt19937 random(8);
+  int checked = 0;
+  int tight = 0;
+  for (int job = 0; job < 60; ++job) {
+    const std::string words = random_split_job(random);
+    const Scenario scenario = scenario_of(words);
+    std::vector<Settings> candidates = candidates_of(scenario, {24, 48});
+    std::erase_if(candidates, [](const Settings& each) {
+      return !each.layout.split.degrees().split_the_model();
+    });
+    for (int draw = 0; draw < 15 && !candidates.empty(); ++draw) {
+      const Settings& settings = candidates[random() % candidates.size()];
+      const Scenario tried = with_settings(scenario, settings);
+      INFO(words, ' ', text_of(changes_between(scenario, tried)));
+      const Result result = sim::simulate(tried, knowledge().parameters);
+
+      Settings other = settings;
+      other.layout.overlap_comm.reset();
+      other.layout.split.pipeline = {.stages = settings.layout.split.pipeline.stages % 2 == 0
+                                                   ? 2
+                                                   : settings.layout.split.pipeline.stages};
+      const sim::Pipelining variant{settings.layout.split.pipeline, settings.grad_accum,
+                                    settings.layout.overlap_comm};
+      const sim::SplitFloor floor = sim::split_floors_of(with_settings(scenario, other),
+                                                         knowledge().parameters, {&variant, 1})
+                                        .front();
+      CHECK(result.step_time.value() >= floor.step.value() * (1 - 1e-9));
+      CHECK(with_reserve(result.memory, usual_headroom).value() >=
+            with_reserve(floor.needed, floor.held, usual_headroom).value());
+      ++checked;
+      tight += floor.step > 0.8 * result.step_time ? 1 : 0;
+    }
+  }
+  CHECK(checked > 700);
+  CHECK(tight > checked / 3);  // A floor of zero would be safe too.
+}
+
+TEST_CASE("pruning changes no plan where the degrees are searched") {
+  std::mt19937 random(2);
+  std::size_t pruned = 0;
+  std::size_t all = 0;
+  int split = 0;
+  for (int job = 0; job < 12; ++job) {
+    const std::string words = random_split_job(random) + "data.samples=100000";
+    PlanQuestion question = question_of(words, {12, 12});
+    question.goal = static_cast<Goal>(job % 3);
+    INFO(words, ' ', name_of(question.goal));
+    const Planning quick = plan(question, knowledge());
+    if (quick.plans.empty()) continue;
+    question.exhaustive = true;
+    const Planning thorough = plan(question, knowledge());
+
+    CHECK(texts_of(quick.plans) == texts_of(thorough.plans));
+    CHECK(texts_of(quick.frontier) == texts_of(thorough.frontier));
+    CHECK(texts_of(quick.strategies) == texts_of(thorough.strategies));
+    CHECK(texts_of(quick.layouts) == texts_of(thorough.layouts));
+    CHECK(thorough.simulated == thorough.searched);
+    pruned += quick.simulated;
+    all += thorough.simulated;
+    split += splits_model(quick.plans.front().scenario.training) ? 1 : 0;
+  }
+  CHECK(split >= 6);
+  CHECK(pruned < all / 3);
 }
 
 TEST_CASE("pruning changes no plan, for any goal, nor the frontier") {

@@ -44,7 +44,8 @@ def excesses(run: Run) -> list[float]:
 def figures(runs: list[Run], headroom: float) -> dict[str, float]:
     def accepted(run: Run) -> Any:
         memory = run.result["memory"]
-        return memory["needed_bytes"] + reserve(run, headroom) <= memory["capacity_bytes"]
+        room = memory["needed_bytes"] + reserve(run, headroom) <= memory["capacity_bytes"]
+        return room and run.result["fits_host"]
 
     teams = score.grouped((run for run in runs if "memory" in run.result), lambda run: run.team)
     failed = [[run for run in team if ran_out(run)] for team in teams]

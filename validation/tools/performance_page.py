@@ -68,11 +68,13 @@ def write_plans(cases: dict[str, Any]) -> None:
     for name, label in (
         ("8_gpus", "Llama-3-8B on up to 8 RTX 4090s"),
         ("1024_gpus", "Llama-3-70B on up to 1,024 H100s"),
+        ("4096_gpus", "GPT-3 175B on up to 4,096 H100s"),
     ):
-        pruned, whole = (cases[f"plan/{name}{kind}/real_time"] for kind in ("", "_exhaustive"))
+        pruned = cases[f"plan/{name}/real_time"]
+        whole = cases.get(f"plan/{name}_exhaustive/real_time")  # The large ones take minutes.
         counts = [f"{pruned[count]:,.0f}" for count in ("searched", "simulated")]
-        ratio = seconds(whole) / seconds(pruned)
-        rows.append([label, *counts, f"{seconds(pruned):.2f} s", f"{ratio:.1f}×"])
+        ratio = f"{seconds(whole) / seconds(pruned):.1f}×" if whole else "not run"
+        rows.append([label, *counts, f"{seconds(pruned):.2f} s", ratio])
     head = ["job", "candidates", "simulated", "time", "`--exhaustive` takes"]
     fill(PAGE, "plans", table(head, rows))
 

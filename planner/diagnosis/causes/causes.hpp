@@ -5,13 +5,17 @@
 #include "core/diagnosis.hpp"
 #include "planner/diagnosis/lead.hpp"
 
-// The rules for what follows from the inputs, one file a family. docs/explain.md lists their slugs.
+// The rules for what follows from the inputs, one file a family. Those of split models and
+// the fabric are in ../layouts/. docs/explain.md lists their slugs.
 
 namespace stepsim::planner::diagnosis {
 
 // Causes whose fixes are simulated.
 void add_launcher_leads(const Subject& job, Leads& leads);
 void add_fast_path_leads(const Subject& job, Leads& leads);
+void add_degree_leads(const Subject& job, Leads& leads);
+void add_pipeline_leads(const Subject& job, Leads& leads);
+void add_fabric_leads(const Subject& job, Leads& leads);
 void add_network_leads(const Subject& job, Leads& leads);
 void add_sharding_leads(const Subject& job, Leads& leads);
 void add_machine_leads(const Subject& job, Leads& leads);

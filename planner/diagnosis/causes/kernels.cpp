@@ -19,7 +19,8 @@ void add_precision(const Subject& job, Leads& leads) {
   if (gpu.architecture == Architecture::pascal || !(full || emulated)) return;
 
   const bool sharded =
-      *job.training().strategy >= Strategy::zero0 && !is_one_process(job.training());
+      (*job.training().strategy >= Strategy::zero0 && !is_one_process(job.training())) ||
+      job.training().framework == Framework::megatron;
   Scenario scenario = job.stated();
   if (sharded || (emulated && precision != Precision::bf16_amp)) {
     scenario.training.precision = has_bf16 ? Precision::bf16 : Precision::fp16;
@@ -53,7 +54,11 @@ void add_attention(const Subject& job, Leads& leads) {
   Lead lead{"eager-attention", Weight::tuning,
             "Eager attention writes every head's matrix of scores to GPU memory, and reads it back "
             "several times. A fused kernel computes the same without it."};
-  lead.offer(std::move(fused), "Load the model with attn_implementation=\"sdpa\".");
+  const char* fix = "Load the model with attn_implementation=\"sdpa\".";
+  if (job.training().framework == Framework::megatron) fix = "Use --attention-backend flash.";
+  if (job.training().framework == Framework::torchtitan)
+    fix = "Use the model's own sdpa attention.";
+  lead.offer(std::move(fused), fix);
   leads.push_back(std::move(lead));
 }
 
@@ -94,46 +99,36 @@ void add_micro_batch(const Subject& job, Leads& leads) {
   leads.push_back(std::move(lead));
 }
 
-void add_bubble(const Subject& job, Leads& leads) {
-  const int stages = job.training().pipeline_parallel.value_or(1);
-  if (stages == 1) return;
-  std::vector<Scenario> smaller;
-  for (const int size : micro_batches(job.stated())) {
-    if (size < *job.training().micro_batch) smaller.push_back(with_micro_batch(job.stated(), size));
-  }
-  auto best = fastest(job, smaller);
-  if (!best) return;
-  Lead lead{
-      "pipeline-bubble", Weight::tuning,
-      fmt::format("With {} passes for {} stages, a GPU waits {} of the step for the pipeline to "
-                  "fill and drain.",
-                  *job.training().grad_accum, stages, share_text(job.idle_share(Cause::bubble)))};
-  std::string fix =
-      fmt::format("Cut the step into more passes{}.", adjustments_text(job, best->scenario));
-  lead.offer(std::move(best), std::move(fix));
-  leads.push_back(std::move(lead));
-}
-
-void add_checkpointing(const Subject& job, Leads& leads) {
-  if (job.training().checkpointing->share_of_layers == 0) return;
+/// At the job's micro-batch or a smaller one.
+std::optional<Variant> fastest_with(const Subject& job, Checkpointing checkpointing) {
   Scenario scenario = job.stated();
-  scenario.training.checkpointing = Checkpointing{};
+  scenario.training.checkpointing = checkpointing;
   std::vector<Scenario> candidates{scenario};
   for (const int size : micro_batches(scenario)) {
     if (size < *scenario.training.micro_batch)
       candidates.push_back(with_micro_batch(scenario, size));
   }
-  auto best = fastest(job, candidates);
-  if (!best) return;
-  Lead lead{"needless-checkpointing", Weight::tuning,
-            "Gradient checkpointing runs the forward pass twice, to save memory that the job can "
-            "do without."};
-  std::string fix =
-      fmt::format("Turn it off{}. The job then needs {} of the GPU's {}.",
-                  adjustments_text(job, best->scenario), text_of(best->result.memory.needed),
-                  text_of(best->result.memory.capacity));
-  lead.offer(std::move(best), std::move(fix));
-  leads.push_back(std::move(lead));
+  return fastest(job, candidates);
+}
+
+void add_checkpointing(const Subject& job, Leads& leads) {
+  double rate_to_beat = 0;
+  for (const Checkpointing lighter : lighter_checkpointings(job.training())) {
+    std::optional<Variant> best = fastest_with(job, lighter);
+    if (!best || useful_rate(best->result) <= rate_to_beat) continue;
+    rate_to_beat = least_gain_of_waste * useful_rate(best->result);
+    Lead lead = lighter.selective
+                    ? Lead{"full-recomputation", Weight::tuning,
+                           "Backward runs whole layers forward again, with their products. Memory "
+                           "has room to keep those, and to recompute only what is large and cheap."}
+                    : Lead{"needless-checkpointing", Weight::tuning,
+                           "Gradient checkpointing runs the forward pass twice, to save memory "
+                           "that the job can do without."};
+    std::string fix = fmt::format("{}{}. {}", lighter.selective ? "Recompute selectively" : "Turn it off",
+                                  adjustments_text(job, best->scenario), room_text(*best));
+    lead.offer(std::move(best), std::move(fix));
+    leads.push_back(std::move(lead));
+  }
 }
 
 void add_padding(const Subject& job, Leads& leads) {
@@ -164,8 +159,8 @@ void add_padding(const Subject& job, Leads& leads) {
 }  // namespace
 
 void add_kernel_leads(const Subject& job, Leads& leads) {
-  for (const auto add :
-       {add_precision, add_attention, add_micro_batch, add_bubble, add_checkpointing, add_padding})
+  for (const auto add : {add_precision, add_attention, add_micro_batch, add_checkpointing,
+                         add_padding})
     add(job, leads);
 }
 

@@ -14,6 +14,7 @@ constexpr double least_pcie_wait = 0.2;
 /// More samples between two exchanges.
 void offer_larger_batch(const Subject& job, Lead& lead) {
   const Training& training = job.training();
+  if (degrees_of(training).tensor > 1) return;  // Its traffic grows with the samples.
   const bool by_passes = !gathers_weights(training) && training.strategy != Strategy::zero2 &&
                          training.sync_every_pass != true;
   for (const int factor : {4, 2}) {
@@ -95,7 +96,11 @@ void add_weak_gpu(const Subject& job, Leads& leads) {
   } else {
     return;
   }
-  lead.offer(fastest(job, {scenario}), "Replace the slow card, so that all are alike.",
+  lead.offer(fastest(job, {scenario}),
+             *cluster.nodes > 1 && best.name == worst.name
+                 ? "Replace the slow card, or run without its node (Slurm: --exclude). `stepsim "
+                   "doctor` on each node finds it."
+                 : "Replace the slow card, so that all are alike.",
              Price::hardware);
   leads.push_back(std::move(lead));
 }

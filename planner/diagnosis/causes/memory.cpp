@@ -5,6 +5,7 @@
 
 #include "core/quantity_text.hpp"
 #include "planner/diagnosis/causes/causes.hpp"
+#include "planner/diagnosis/layouts/resplit.hpp"
 
 namespace stepsim::planner::diagnosis {
 namespace {
@@ -33,6 +34,8 @@ std::vector<Scenario> sharded(const Subject& job, const Scenario& scenario) {
       strategy == Strategy::layer_split)
     return scenarios;
   if (strategy > Strategy::fsdp) return {with_strategy(scenario, Strategy::fsdp)};
+  if (job.training().framework == Framework::torchtitan && strategy < Strategy::fsdp)
+    return {with_strategy(scenario, Strategy::fsdp)};
   for (const Strategy higher : {Strategy::zero1, Strategy::zero2, Strategy::zero3}) {
     if (higher > strategy) scenarios.push_back(with_strategy(scenario, higher));
   }
@@ -49,7 +52,7 @@ Saving of_kernels(const Subject& job) {
                 ? "Use sdpa attention and a fused loss (Liger), which keep no scores or logits"
                 : "Use a fused loss (Liger), which keeps no logits");
       }};
-  if (job.training().fused_loss != false) return saving;
+  if (job.training().fused_loss != false || has_degrees(*job.training().framework)) return saving;
   Scenario& scenario = saving.candidates.emplace_back(job.stated());
   scenario.training.fused_loss = true;
   if (scenario.training.attention == Attention::eager)
@@ -75,6 +78,21 @@ Saving of_offload(const Subject& job) {
   return saving;
 }
 
+/// What a plan would do on `nodes`, where the framework has degrees.
+Saving of_degrees(const Subject& job, int nodes) {
+  const int gpus = nodes * *job.cluster().gpus_per_node;
+  Saving saving{{}, [&job, gpus](const Scenario& changed) {
+                  return fmt::format(
+                      "{} as {} under {}",
+                      gpus > job.cluster().gpus() ? fmt::format("Use {} such GPUs", gpus) : "Run",
+                      stepsim::degrees_text(degrees_of(changed.training), gpus),
+                      strategy_text(*changed.training.strategy));
+                }};
+  std::optional<Scenario> found = planned(job, nodes);
+  if (found && splits_model(found->training)) saving.candidates.push_back(std::move(*found));
+  return saving;
+}
+
 /// Savings that keep the batch and what is learned.
 std::vector<Saving> free_savings(const Subject& job) {
   std::vector<Saving> savings{{{job.stated()}, saying("Keep the strategy")},
@@ -83,6 +101,7 @@ std::vector<Saving> free_savings(const Subject& job) {
                                [](const Scenario& changed) {
                                  return "Shard with " + strategy_text(*changed.training.strategy);
                                }},
+                              of_degrees(job, *job.cluster().nodes),
                               of_offload(job)};
   if (!job.result().fits_host) {
     savings.push_back({{without_offload(job.stated())}, saying("Turn offload off")});
@@ -129,9 +148,9 @@ std::vector<Saving> savings_by_more_gpus(const Subject& job) {
     const int per_node = std::min(gpus, full_node);
     const int nodes = gpus / per_node;
     std::string words = fmt::format("Use {} such GPUs", per_node * nodes);
+    if (per_node == *cluster.gpus_per_node) savings.push_back(of_degrees(job, nodes));
     std::optional<Scenario> larger = on_gpus(job, per_node, nodes);
-    if (!larger && !is_model_parallel(job.training()) &&
-        job.result().global_batch < per_node * nodes) {
+    if (!larger && !splits_model(job.training()) && job.result().global_batch < per_node * nodes) {
       larger = with_strategy(job.stated(), Strategy::ddp);
       larger->cluster.gpus_per_node = per_node;
       larger->cluster.nodes = nodes;

@@ -5,6 +5,7 @@
 
 #include "core/quantity_text.hpp"
 #include "planner/diagnosis/causes/causes.hpp"
+#include "planner/diagnosis/layouts/resplit.hpp"
 #include "planner/diagnosis/solve.hpp"
 
 namespace stepsim::planner::diagnosis {
@@ -84,8 +85,8 @@ std::string accumulation_text(const Subject& job, Scenario hybrid, double rate_t
 void offer_sharding_within_nodes(const Subject& job, double rate_to_beat, Lead& lead) {
   const Training& training = job.training();
   const int group = *job.cluster().gpus_per_node;
-  if (!gathers_weights(training) || is_model_parallel(training) ||
-      training.shard_group.has_value() || group == 1)
+  if (!gathers_weights(training) || splits_model(training) || training.shard_group.has_value() ||
+      group == 1 || training.framework == Framework::megatron)
     return;
   if (training.strategy == Strategy::zero3) {
     Scenario scenario = job.stated();
@@ -123,6 +124,13 @@ void offer_sharding_within_nodes(const Subject& job, double rate_to_beat, Lead& 
 void add_network_leads(const Subject& job, Leads& leads) {
   const Cluster& cluster = job.cluster();
   if (*cluster.nodes == 1 || job.idle_share(Cause::network) < least_network_wait) return;
+  // What split layers send between nodes is a matter of the degrees, where smaller ones gain.
+  const double of_layers = exchanges_across_nodes(job.result()) / job.result().step_time;
+  if (job.idle_share(Cause::network) - of_layers < least_network_wait &&
+      std::ranges::any_of(leads, [&](const Lead& lead) {
+        return lead.cause.ends_with("-across-nodes") && !worthwhile_ways(job, lead).empty();
+      }))
+    return;
   const Network& network = cluster.network;
   Lead lead{
       "slow-network", Weight::waste,

@@ -11,12 +11,6 @@ Bytes sent(const Result& result) {
          result.traffic[Cause::network];
 }
 
-std::string room_text(const Variant& variant) {
-  return fmt::format("The job then needs {} of the GPU's {}.",
-                     text_of(variant.result.memory.needed),
-                     text_of(variant.result.memory.capacity));
-}
-
 void add_offload(const Subject& job, Leads& leads) {
   const Training& training = job.training();
   if (!offloads_state(training) && training.offload.activations == OffloadTarget::none) return;
@@ -50,6 +44,7 @@ void add_sync_every_pass(const Subject& job, Leads& leads) {
   if (job.cluster().gpus() == 1 || *training.grad_accum == 1 || training.sync_every_pass != true ||
       training.strategy == Strategy::zero3)
     return;
+  if (has_degrees(*training.framework) && !training.sync_every_pass.stated()) return;  // No switch.
   const bool by_stage = training.strategy == Strategy::zero2;
   Scenario once = by_stage ? with_strategy(job.stated(), Strategy::zero1) : job.stated();
   if (!by_stage) once.training.sync_every_pass = false;
@@ -111,7 +106,10 @@ void add_overlap(const Subject& job, Leads& leads) {
     scenario.training.overlap_comm = true;
     lead.evidence =
         "The backward pass stops while gradients are averaged, instead of going on beside them.";
-    fix = "Turn on overlap_comm (Megatron: --overlap-grad-reduce).";
+    fix = training.framework == Framework::megatron ? "Overlap the two." : "Turn on overlap_comm.";
+    // Its default follows overlap_comm, and its gain is another.
+    if (training.overlap_tensor_comm.assumed())
+      scenario.training.overlap_tensor_comm = *training.overlap_tensor_comm;
   } else {
     return;
   }
