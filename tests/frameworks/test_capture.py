@@ -24,7 +24,6 @@ from stepsim import (  # noqa: E402
     time_loader,
 )
 from torch import nn  # noqa: E402
-from torch.nn import functional  # noqa: E402
 from torch.utils._python_dispatch import TorchDispatchMode  # noqa: E402
 from torch.utils._pytree import tree_leaves  # noqa: E402
 from torch.utils.checkpoint import checkpoint  # noqa: E402
@@ -225,7 +224,9 @@ def test_every_way_to_give_inputs_and_labels_records_the_same():
         capture(module, lambda n: torch.rand(n, 32), loss, targets=torch.arange),
         capture(copy.deepcopy(module).to("meta").half(), x.to("meta"), loss, targets=y),
     ]
-    assert others == [first] * 4
+    with torch.device("meta"), torch.no_grad():
+        others.append(capture(models.residual_net(32, 2), torch.rand(7, 32), loss, targets=y))
+    assert others == [first] * 5
     held = capture(module, x, lambda output: loss(output, y))
     assert held.to_dict()["layers"] == first.to_dict()["layers"]
 

@@ -76,9 +76,13 @@ def without_checkpoints(note: Callable[[str], None]) -> Iterator[None]:
         yield
 
     library = torch.utils.checkpoint
-    generators = [name for name in vars(library) if name.startswith("_checkpoint_without_reent")]
+    generators: dict[str, Any] = {
+        name: not_reentrant
+        for name in vars(library)
+        if name.startswith("_checkpoint_without_reentrant_generator")
+    }
     with (
         mock.patch.object(library.CheckpointFunction, "apply", reentrant),
-        mock.patch.multiple(library, **dict.fromkeys(generators, not_reentrant)),
+        mock.patch.multiple(library, **generators),
     ):
         yield

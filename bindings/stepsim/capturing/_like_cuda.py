@@ -24,7 +24,7 @@ def _zero_gradients(context: Any, *_: Any) -> tuple[torch.Tensor | None, ...]:
     return tuple(torch.zeros_like(value) if needed else None for value, needed in pairs)
 
 
-class _OneOperator(torch.autograd.Function):
+class _OneOperator(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(context: Any, record: Callable[[], Any], *tensors: torch.Tensor) -> Any:
         context.arguments = (record, *tensors)
@@ -37,9 +37,7 @@ def _as_one(
     recorder: Recorder, name: str, inputs: Any, run: Callable[[], Any], **arguments: float
 ) -> Any:
     tensors = tensors_in(inputs)
-    return _OneOperator.apply(  # type: ignore[no-untyped-call]
-        lambda: recorder.add_opaque(name, tensors, run, arguments), *tensors
-    )
+    return _OneOperator.apply(lambda: recorder.add_opaque(name, tensors, run, arguments), *tensors)
 
 
 def _on_cpu(value: Any) -> Any:
@@ -47,7 +45,7 @@ def _on_cpu(value: Any) -> Any:
     return "cpu" if is_device else value
 
 
-class LikeCuda(TorchFunctionMode):
+class LikeCuda(TorchFunctionMode):  # type: ignore[misc]
     def __init__(self, recorder: Recorder) -> None:
         super().__init__()
         self._recorder = recorder

@@ -8,12 +8,12 @@ from typing import Any
 from .._errors import InputError
 
 
-def _in_this_process(loader: Any) -> Iterable[Any]:
+def _in_this_process(loader: Any) -> Any:
     """The same batches without workers, so that a batch takes one worker's time."""
     from torch.utils.data import DataLoader, IterableDataset
 
     if not isinstance(loader, DataLoader) or loader.num_workers == 0:
-        return loader  # type: ignore[no-any-return]
+        return loader
     order: dict[str, Any] = {"batch_sampler": loader.batch_sampler}
     if isinstance(loader.dataset, IterableDataset):
         order = {"batch_size": loader.batch_size}
@@ -60,7 +60,9 @@ def time_loader(
             if not loaded:
                 break
             tensors = tensors_in(loaded)
-            size = batch_size_of(tensors) or getattr(loader, "batch_size", None) or 1
+            # The last batch may be short, and a tensor's first dimension may be its length.
+            sizes = [batch_size_of(tensors), getattr(loader, "batch_size", None)]
+            size = min(filter(None, sizes), default=1)
             start = time.perf_counter()
             if host_work:
                 host_work(loaded[0])

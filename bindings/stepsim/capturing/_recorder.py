@@ -46,7 +46,7 @@ def _written_by(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -
     ]
 
 
-class Recorder(TorchDispatchMode):
+class Recorder(TorchDispatchMode):  # type: ignore[misc]
     """With a `fake_mode`, only what depends on a weight is fake. Masks, positions and lengths keep
     their values, so the module takes the same branches as in training."""
 
@@ -57,7 +57,7 @@ class Recorder(TorchDispatchMode):
         fake_mode: FakeTensorMode | None,
         costs: Mapping[str, OperatorCost],
     ) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.batch, self.dtype, self._fake_mode, self._costs = batch, dtype, fake_mode, costs
         self.steps: list[Step] = []
         self.counters: list[int] = []  # Autograd's count of nodes, at each step.
@@ -137,9 +137,9 @@ class Recorder(TorchDispatchMode):
             step.call.outputs = views
         for output in outputs:
             if output.grad_fn is not None:
-                self.nodes.setdefault(output.grad_fn._sequence_nr(), step)  # type: ignore[attr-defined]
+                self.nodes.setdefault(output.grad_fn._sequence_nr(), step)
                 if opaque:
-                    self.opaque.add(output.grad_fn._sequence_nr())  # type: ignore[attr-defined]
+                    self.opaque.add(output.grad_fn._sequence_nr())
 
     def add_step(self, call: Call | None) -> Step:
         step = Step(call, tuple(self.modules))
@@ -147,7 +147,7 @@ class Recorder(TorchDispatchMode):
             step.module_calls, self.module_calls = self.module_calls, 0
             self._on_gpu.update(output.storage for output in call.outputs)
         self.steps.append(step)
-        self.counters.append(torch.autograd._get_sequence_nr())  # type: ignore[attr-defined]
+        self.counters.append(torch.autograd._get_sequence_nr())
         return step
 
     def add_opaque(
@@ -196,7 +196,7 @@ class Recorder(TorchDispatchMode):
         """A real mask says how many rows it picks of a fake tensor."""
         if index is None or index.dtype != torch.bool or self._is_fake(index):
             return [index]
-        return index.nonzero(as_tuple=True)
+        return list(index.nonzero(as_tuple=True))
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}

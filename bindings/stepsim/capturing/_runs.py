@@ -236,7 +236,9 @@ def record(
     for kind in kinds or ():
         if not isinstance(kind, type) or not any(isinstance(m, kind) for m in root.modules()):
             raise InputError("blocks", f"{kind!r} is no class of a submodule", "give such classes")
-    with keeping_random_state():  # A function may draw the inputs.
+    # A function may draw the inputs, and the caller may still be within torch.device("meta").
+    on_cpu = contextlib.nullcontext() if torch.empty(0).is_cpu else torch.device("cpu")
+    with keeping_random_state(), on_cpu:
         example = Example(root, inputs, targets)
         small, large = _both_runs(_Subject(root, example, loss_fn, *_sorted_costs(costs or {})))
         sizes = example.sizes()
