@@ -216,9 +216,11 @@ std::string PageMaker::operator()(const Planning& planning) const {
   for (const auto& [label, plan] : shown) {
     const bool is_first = plan == shown.front().second;
     album.show(label, plan->result());
-    add_plan_tradeoff(tradeoffs, *plan, label, is_first);
+    // One that lacks the memory is shown for that alone.
+    const bool can_run = plan->has_room || !planning.nearest;
+    if (can_run) add_plan_tradeoff(tradeoffs, *plan, label, is_first);
     if (!is_first) continue;
-    album.scale(label, plan->result());
+    if (can_run) album.scale(label, plan->result());
     tradeoffs.work =
         plan->result().run_time ? "the whole job" : report::counted(nominal_samples, "sample");
   }

@@ -74,10 +74,11 @@ std::vector<ScaledJob> Viewer::scaled(const Result& result) const {
   const std::vector<std::pair<int, int>> sizes = sizes_around(own.first, own.second);
   const Scenario stated = without_defaults(result.scenario);
   const auto job_at = [&](std::pair<int, int> size) -> std::optional<ScaledJob> {
-    if (size == own) return ScaledJob{.result = result, .is_own = true};
+    const bool has_range = result.step_time_range.low < result.step_time_range.high;
+    if (size == own && has_range) return ScaledJob{.result = result, .is_own = true};
     try {
       const estimate::Trial trial = trial_.variant(at_size(stated, size.first, size.second));
-      return ScaledJob{.result = estimate::respond(trial, evidence_).result};
+      return ScaledJob{.result = estimate::respond(trial, evidence_).result, .is_own = size == own};
     } catch (const InputError&) {  // Such as a count that the degrees do not divide.
       return std::nullopt;
     }

@@ -40,8 +40,9 @@ function arrangeAnswer(main, command) {
     if (!card || opens) card = main.appendChild(element("section"));
     card.append(part);
   }
-  // What to change matters more than any picture, so `explain` gives what is certain first.
-  const follows = command === "explain" ? /^(Suspects|Notes|Assumed)/ : /./;
+  // What to change matters more than any picture, so fixes and remedies come first.
+  const hasFixes = command === "explain" || (command === "plan" && verdict.matches(".bad"));
+  const follows = hasFixes ? /^(Suspects|Notes|Assumed)/ : /./;
   const next = [...main.querySelectorAll("h2")].find((each) => follows.test(each.textContent));
   return next?.parentElement ?? null;
 }

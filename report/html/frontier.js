@@ -28,11 +28,12 @@ function frontierPicture({ work, in_money: inMoney, points, deadline, budget }) 
   const timeAxis = spanningAxis(`time (${unit.name})`, times.map((time) => time / unit.size));
   const costAxis = spanningAxis(inMoney ? "cost" : "GPU-hours", costs);
 
+  const brief = (point) => point.label.replace(/\b(cluster|training)\.(?=[\w.]+=)/g, "");
   // A label that would cover a weightier one is left to the hover.
   const labelled = [];
   const weight = (point) => 2 * point.own + point.on_frontier;
   for (const point of [...points].sort((a, b) => weight(b) - weight(a))) {
-    const letters = (other) => Math.min(26, point.label.length) + Math.min(26, other.label.length);
+    const letters = (other) => Math.min(26, brief(point).length) + Math.min(26, brief(other).length);
     const covers = (other) =>
       Math.abs(timeAxis.share(x(other)) - timeAxis.share(x(point))) < 0.008 * letters(other) &&
       Math.abs(costAxis.share(y(other)) - costAxis.share(y(point))) < 0.09;
@@ -47,7 +48,7 @@ function frontierPicture({ work, in_money: inMoney, points, deadline, budget }) 
       arrayminus: own.map((point) => (point.time - point.time_range[0]) / unit.size),
       color: faded(ownColour, 0.35), thickness: 2, width: 0,
     },
-    text: own.map((point) => (labelled.includes(point) ? shortLabel(point.label, 26) : "")),
+    text: own.map((point) => (labelled.includes(point) ? shortLabel(brief(point), 26) : "")),
     textposition: "top center",
     hoverinfo: "text",
     hovertext: own.map((point) =>

@@ -71,6 +71,7 @@ function sweepPicture({ sweep, swept_key: key, swept_values: values }) {
     wide: true,
     traces: sweep.flatMap((curve, index) => curveWithBand(curve.label, pointsOf(curve), index)),
     layout: {
+      showlegend: sweep.length > 1,
       xaxis: axis("", {
         type: isLog ? "log" : "linear",
         tickvals: thinned(x), ticktext: thinned(first).map((gain) => shortLabel(gain.label)),

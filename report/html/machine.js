@@ -129,7 +129,7 @@ function loadLabels(wires, paths, columns) {
 function machineCaption(job, wires) {
   const busiest = wires.flatMap((wire) => wire.loads).reduce((a, b) => (b.busy > a.busy ? b : a));
   return [
-    `${job.hardware}.`,
+    `On ${job.hardware}.`,
     "Colour is the share of the step that a link is busy.",
     busiest.busy < 0.01 ? "None reaches 1%." : `The busiest is ${busiest.name}.`,
   ];

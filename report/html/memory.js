@@ -14,10 +14,15 @@ function memoryPicture(job) {
     if (levels.every((level) => level[index + 1] === 0)) return [];
     return {
       x, y: levels.map((level) => sumOf(level, index + 1) / GIB), name: cause,
-      mode: "lines", line: { color: colour(cause), width: 1, simplify: false },
+      mode: "lines", line: { width: 0, simplify: false },
       fill: "tonexty", fillcolor: faded(colour(cause), 0.8), hoverinfo: "skip",
     };
   });
+  // A brief peak is only an outline, so the lowest cause that has it is drawn last.
+  const outlines = [...areas].reverse().map((area) => ({
+    ...area, fill: "none", showlegend: false,
+    line: { color: colour(area.name), width: 1, simplify: false },
+  }));
   const totals = levels.map((level) => sumOf(level, MEMORY_CAUSES.length));
   const hover = {
     x, y: totals.map((total) => total / GIB), mode: "lines", line: { width: 0 }, showlegend: false,
@@ -39,13 +44,14 @@ function memoryPicture(job) {
     name: "memory",
     title: "Memory of the fullest GPU",
     caption: [
-      `PyTorch allocates up to ${sizeText(result.allocated)} of its ${sizeText(result.capacity)};`,
-      `CUDA, NCCL and fragmentation take ${sizeText(overhead)} more.`,
+      `PyTorch allocates up to ${sizeText(result.allocated)}. CUDA, NCCL and fragmentation take`,
+      `another ${sizeText(overhead)}, and the GPU has ${sizeText(result.capacity)}.`,
       job.of_longest_batch && "This is the step with the longest texts.",
     ],
-    traces: [...areas, hover],
+    traces: [...areas, ...outlines, hover],
     layout: {
       hovermode: "x",
+      legend: { ...LEGEND, itemclick: false, itemdoubleclick: false },
       xaxis: axis("", { ticksuffix: ` ${unit.name}`, range: [0, x.at(-1)], showgrid: false }),
       yaxis: axis("GiB", { range: [0, (1.1 * top) / GIB] }),
       shapes: showsLimit ? [limit.shape] : [],

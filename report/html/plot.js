@@ -3,6 +3,8 @@
 // A picture is {name, title, caption, traces, layout}, and perhaps `wide`, `leastWidth` and
 // `hasButtons`.
 
+const LEGEND = { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" };
+
 const colour = (name) =>
   getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
@@ -38,7 +40,8 @@ function limitLine(along, value, text, lineColour) {
     },
     annotation: {
       text, [along]: value, [across]: along === "x" ? 0 : 1, [`${across}ref`]: "paper",
-      xanchor: "right", yanchor: "bottom", showarrow: false, font: { color: lineColour },
+      xanchor: "right", yanchor: "bottom", showarrow: false,
+      font: { color: lineColour }, bgcolor: faded(colour("card"), 0.8),
     },
   };
 }
@@ -82,7 +85,7 @@ function cardOf(picture) {
     paper_bgcolor: colour("card"),
     plot_bgcolor: colour("card"),
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("faint") },
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
+    legend: LEGEND,
     hovermode: "closest",
     hoverlabel: {
       align: "left", bgcolor: colour("card"), bordercolor: colour("faint"),

@@ -38,10 +38,11 @@ function rangeText(range, textOf) {
 /** Plotly reads a few tags in every label, links among them. This keeps a text as it is. */
 const plain = (text) => text.replace(/&/g, "&amp;").replace(/</g, "&lt;").replace(/>/g, "&gt;");
 
-/** A label for a chart, cut short if it must be. */
+/** A label for a chart, without its middle if it is too long. */
 function shortLabel(text, most = 32) {
   const letters = [...text];
-  return plain(letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : text);
+  if (letters.length > most) letters.splice(Math.floor(most / 3), letters.length - most + 1, "…");
+  return plain(letters.join(""));
 }
 
 /** A hover label: a title, and those of the lines that are not empty. */

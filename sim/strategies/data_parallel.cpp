@@ -87,7 +87,7 @@ void run_data_parallel(Step& step) {
 
   for (const Pass& pass : step.passes()) run_pass(step, pass);
   update_on_gpu(first, update);
-  first.release(model.gradients);
+  first.release(model.gradients, Held::gradients);
 }
 
 }  // namespace stepsim::sim

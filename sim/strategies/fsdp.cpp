@@ -58,7 +58,7 @@ class Fsdp {
       rank_.update_on_cpu(traffic_of(job_, update));
     } else {
       update_on_gpu(rank_, update);
-      rank_.release(gradient_shard(model_));
+      rank_.release(gradient_shard(model_), Held::gradients);
     }
   }
 

@@ -84,7 +84,7 @@ void run_layer_split(Step& step) {
     rank.block(thread_free);
     rank.wait(all_gradients);
     update_on_gpu(rank, update);
-    rank.release(own.gradients);
+    rank.release(own.gradients, Held::gradients);
     thread_free = rank.now();
   }
 }

@@ -47,6 +47,7 @@ class Stage {
   }
 
   void run(std::span<const Turn> turns) {
+    rank_.begin("forward");
     TaskId sending = no_id;
     for (const Turn& turn : turns) {
       exchange(sending, messages_.needed_by(turn));

@@ -41,7 +41,7 @@ Replica::Replica(Rank& rank, const Cost& held)
 
 void Replica::update() {
   update_on_gpu(rank_, update_);
-  if (!flat_) rank_.release(held_.gradients);
+  if (!flat_) rank_.release(held_.gradients, Held::gradients);
   if (sharded_ && !gathers_in_forward_) rank_.wait(gather(held_, rank_.record()));
 }
 
