@@ -12,7 +12,7 @@ MIXTRAL = (
     "--model mixtral-8x7b --machine dgx-h100 --nodes 8 --seq-len 4096 --framework megatron "
     "--strategy zero1 --grad-accum 16 --tensor-parallel 2 --pipeline-parallel 2 --expert-parallel 8"
 )
-H100 = "--machine dgx-h100 --framework megatron --attention cudnn"
+H100 = "--machine dgx-h100 --framework megatron --attention cudnn --set training.reduce_dtype=bf16"
 
 
 @pytest.fixture

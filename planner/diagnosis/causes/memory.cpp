@@ -14,6 +14,7 @@ namespace {
 struct Saving {
   std::vector<Scenario> candidates;
   std::function<std::string(const Scenario&)> words;
+  bool is_planned = false;  ///< Its one candidate is known to have room.
 };
 
 auto saying(std::string words) {
@@ -78,9 +79,9 @@ Saving of_offload(const Subject& job) {
   return saving;
 }
 
-/// What a plan would do on `nodes`, where the framework has degrees.
-Saving of_degrees(const Subject& job, int nodes) {
-  const int gpus = nodes * *job.cluster().gpus_per_node;
+/// What a plan would do on such GPUs, where the framework has degrees.
+Saving of_degrees(const Subject& job, int per_node, int nodes) {
+  const int gpus = nodes * per_node;
   Saving saving{{}, [&job, gpus](const Scenario& changed) {
                   return fmt::format(
                       "{} as {} under {}",
@@ -88,8 +89,9 @@ Saving of_degrees(const Subject& job, int nodes) {
                       stepsim::degrees_text(degrees_of(changed.training), gpus),
                       strategy_text(*changed.training.strategy));
                 }};
-  std::optional<Scenario> found = planned(job, nodes);
-  if (found && splits_model(found->training)) saving.candidates.push_back(std::move(*found));
+  std::optional<Scenario> found = planned(job, per_node, nodes);
+  saving.is_planned = found && splits_model(found->training);
+  if (saving.is_planned) saving.candidates.push_back(std::move(*found));
   return saving;
 }
 
@@ -101,7 +103,7 @@ std::vector<Saving> free_savings(const Subject& job) {
                                [](const Scenario& changed) {
                                  return "Shard with " + strategy_text(*changed.training.strategy);
                                }},
-                              of_degrees(job, *job.cluster().nodes),
+                              of_degrees(job, *job.cluster().gpus_per_node, *job.cluster().nodes),
                               of_offload(job)};
   if (!job.result().fits_host) {
     savings.push_back({{without_offload(job.stated())}, saying("Turn offload off")});
@@ -148,7 +150,9 @@ std::vector<Saving> savings_by_more_gpus(const Subject& job) {
     const int per_node = std::min(gpus, full_node);
     const int nodes = gpus / per_node;
     std::string words = fmt::format("Use {} such GPUs", per_node * nodes);
-    if (per_node == *cluster.gpus_per_node) savings.push_back(of_degrees(job, nodes));
+    // A search takes long, and only the fewest GPUs that do are told.
+    if (std::ranges::none_of(savings, &Saving::is_planned))
+      savings.push_back(of_degrees(job, per_node, nodes));
     std::optional<Scenario> larger = on_gpus(job, per_node, nodes);
     if (!larger && !splits_model(job.training()) && job.result().global_batch < per_node * nodes) {
       larger = with_strategy(job.stated(), Strategy::ddp);

@@ -82,6 +82,13 @@ void add_distant_experts(const Subject& job, Leads& leads) {
                         "the tokens cross the network to their experts and back, which takes {} of "
                         "the step.",
                         expert * parts, *cluster.gpus_per_node, share_text(share))};
+  if (!leaves_the_node(cluster, expert)) {
+    Scenario whole = job.stated();
+    whole.training.expert_tensor_parallel = 1;
+    if (degrees_of(job.training()).tensor > 1) whole.training.sequence_parallel = true;
+    lead.offer(fastest(job, {whole}),
+               "Keep each expert whole on one GPU, so that a group of them fits in a node.");
+  }
   offer_fastest_split(job, with_less(job, &Degrees::expert, true, [](int) { return true; }), lead);
   leads.push_back(std::move(lead));
 }

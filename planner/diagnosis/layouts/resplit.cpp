@@ -57,10 +57,13 @@ std::vector<Scenario> with_degrees(const Subject& job, const Degrees& degrees) {
   return scenarios;
 }
 
-std::optional<Scenario> planned(const Subject& job, int nodes) {
+std::optional<Scenario> planned(const Subject& job, int gpus_per_node, int nodes) {
   Scenario open = without_tuning(job.stated());
-  if (!searches_degrees(open)) return std::nullopt;
-  open.cluster.gpus_per_node = *job.cluster().gpus_per_node;
+  const Cluster& old = job.cluster();
+  const bool other_node = gpus_per_node != *old.gpus_per_node;
+  const bool is_uniform = old.gpu->size() == 1 && old.pcie->size() == 1;
+  if (!searches_degrees(open) || (other_node && !is_uniform)) return std::nullopt;
+  open.cluster.gpus_per_node = gpus_per_node;
   open.cluster.nodes = nodes;
   const SearchRules rules{.global_batch = {job.result().global_batch, job.result().global_batch}};
   const Simulator simulator = job.simulator();
@@ -69,6 +72,7 @@ std::optional<Scenario> planned(const Subject& job, int nodes) {
   if (!best) return std::nullopt;
   Scenario found = tuner.scenario_of(*best);
   found.cluster = job.stated().cluster;
+  if (other_node) found.cluster.gpus_per_node = gpus_per_node;
   restate(found.cluster.nodes, nodes);
   return found;
 }

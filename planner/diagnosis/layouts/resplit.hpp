@@ -19,8 +19,8 @@ namespace stepsim::planner::diagnosis {
 /// `scenario` with each way to cut its pipeline that agrees with what it states.
 [[nodiscard]] std::vector<Scenario> with_each_cut(const Scenario& scenario);
 
-/// What `plan` finds for the job on `nodes`, where its framework has degrees.
-[[nodiscard]] std::optional<Scenario> planned(const Subject& job, int nodes);
+/// What `plan` finds for the job on such GPUs, where its framework has degrees.
+[[nodiscard]] std::optional<Scenario> planned(const Subject& job, int gpus_per_node, int nodes);
 
 /// "tensor 8 x pipeline 4 x data 16"
 [[nodiscard]] std::string degrees_text(const Result& result);
