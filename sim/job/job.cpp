@@ -3,6 +3,7 @@
 #include "sim/job/checks.hpp"
 #include "sim/job/defaults.hpp"
 #include "sim/job/recipe.hpp"
+#include "sim/job/recorded_inputs.hpp"
 #include "topology/machine.hpp"
 #include "workload/model.hpp"
 
@@ -88,6 +89,7 @@ Job prepare(const Scenario& scenario, Batch batch) {
   topology::complete(job.scenario.cluster, job.notes);
   const workload::ModelInputs inputs = workload::inputs_of(*scenario.model);
   assume_basics(job, inputs);
+  keep_recorded_inputs(job, inputs);
   arrange(job, inputs);
   job.runtime = runtime_of(job);
   if (job.runtime == Runtime::replicated && (job.layout.stages > 1 || job.layout.expert > 1))
