@@ -168,7 +168,11 @@ Answer plan(const Request& request, const PlanOptions& options) {
     question.observations = observed.observations;
 
     Planning planning = locating_errors(document, [&] {
-      if (document.job_files) start_from(runnable_scenario(own, known), kept, known, question);
+      if (document.job_files) {
+        std::vector<std::string> pinned = formats::fixed_keys(*document.job_files);
+        pinned.insert(pinned.end(), kept.begin(), kept.end());
+        start_from(runnable_scenario(own, known), pinned, known, question);
+      }
       return planner::plan(question, known, request.progress);
     });
     add_notes(document, planning.notes);
@@ -176,7 +180,8 @@ Answer plan(const Request& request, const PlanOptions& options) {
     if (document.job_files) {
       planning.unmodelled = document.job_files->unmodelled;
       if (!planning.plans.empty()) planning.changes = changes_of(planning);
-      planning.edits = formats::edit_job(*document.job_files, planning.changes);
+      planning.edits =
+          formats::edit_job(*document.job_files, planning.changes, options.emit.value_or(""));
     }
     report::add_reasons(planning);
     if (options.emit) emit(planning, *document.find("model"), options);

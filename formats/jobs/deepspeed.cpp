@@ -91,8 +91,8 @@ void adopt_other_settings(Job& job) {
   adopt(job, accelerates("offload_param_device"), "zero_optimization.offload_param.device");
   if (!job.settings.written({"gradient_accumulation_steps"}))
     adopt(job, accelerates("gradient_accumulation_steps"), "gradient_accumulation_steps");
-  if (job.deepspeed.config.empty()) {  // DeepSpeed-Chat builds its config from flags.
-    adopt(job, job.settings.first_on({"offload"}), "zero_optimization.cpu_offload");
+  if (job.deepspeed.config.empty()) {  // DeepSpeed-Chat and OpenRLHF build it from flags.
+    adopt(job, job.settings.first_on({"offload", "adam_offload"}), "zero_optimization.cpu_offload");
     adopt(job, job.settings.first_on({"offload"}), "zero_optimization.cpu_offload_params");
   }
 }

@@ -57,7 +57,7 @@ Kind kind_by_lines(const JobFile& file) {
   };
   if (std::ranges::any_of(lines, is_host)) return Kind::hostfile;
   const auto starts_python = [](const std::string& line) {
-    const std::vector<std::string> words = split(line, " \t\"");
+    const std::vector<std::string> words = split(line, " \t\"!");
     return words.size() > 1 && !words.front().ends_with(':') && words.front() != "-" &&
            std::ranges::any_of(words, [](const std::string& word) {
              return !word.ends_with(':') && shell::runs_python(shell::base_name(word));

@@ -6,6 +6,7 @@
 
 #include "core/error.hpp"
 #include "core/words.hpp"
+#include "formats/catalog.hpp"
 #include "formats/jobs/kinds.hpp"
 #include "formats/jobs/python/recipe.hpp"
 
@@ -67,6 +68,13 @@ void read_files(Job& job, const std::vector<std::pair<const File*, Kind>>& given
   }
 }
 
+bool reads_images(const Job& job) {
+  const Catalog::Row* const row = model_catalog().find(job.text("model"));
+  const Node* const type = row ? row->value.find("config")->find("model_type") : nullptr;
+  return type ? is_one_of(*type->text(), {"resnet", "vit", "convnext"})
+              : job.facts.contains("training.image_size");
+}
+
 void list_open_keys(Job& job) {
   const auto open = [&](std::string_view key, std::string why) {
     if (!job.facts.contains(key)) job.miss(key, std::move(why), 0, false);
@@ -79,7 +87,7 @@ void list_open_keys(Job& job) {
   open("cluster.gpus_per_node", "the files do not say how many GPUs the job takes");
   if (job.amount("cluster.nodes") > 1) open("cluster.network.speed", "the job spans several nodes");
   open("training.micro_batch", "the files give no batch size");
-  open("training.seq_len", "the files give no length");
+  if (!reads_images(job)) open("training.seq_len", "the files give no length");
   if (job.text("data.padding") == "longest")
     open("data.lengths.mean", "the length is only a cut-off, and shorter texts run faster");
 }
@@ -116,7 +124,8 @@ bool is_harmless(std::string_view name) {
       "prompt",      "revision",      "profiler",    "checkpointer", "shuffle",   "local_rank",
       "tensorboard", "cache",         "_wrap",       "state_dict",   "scheduler", "metrics.",
       "profiling.",  "job.",          "checkpoint.", "comm.",        "dataset"};
-  return std::ranges::any_of(parts, [&](std::string_view part) { return holds(name, part); });
+  return name == "device" ||
+         std::ranges::any_of(parts, [&](std::string_view part) { return holds(name, part); });
 }
 
 }  // namespace

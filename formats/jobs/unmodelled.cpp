@@ -42,6 +42,7 @@ constexpr auto front_end_rows = std::to_array<Row>({
   {"upcast_layernorm upcast_lmhead_output", "fp32 norms or logits take more memory"},
   {"mtp_num_layers", "multi-token prediction adds layers"},
   {"overlap_moe_expert_parallel_comm moe_enable_deepep moe_shared_expert_overlap", "it hides or shortens the experts' all-to-all, which is faster"},
+  {"ddp_find_unused_parameters find_unused_parameters", "DDP walks the autograd graph in every pass, which is a little slower"},
   {"fp4_format", "4-bit products are faster"},
   {"fp8_param_gather quantize.linear.float8.enable_fsdp_float8_all_gather float8.enable_fsdp_float8_all_gather", "weights are gathered in fp8, which sends and holds fewer bytes"},
   {"fine_grained_activation_offloading", "it moves saved activations to the host, which takes less GPU memory"},
@@ -97,6 +98,15 @@ void read_unmodelled(Job& job) {
     job.leave_out(
         share,
         "part of the optimizer stays on the GPU, which is faster and takes more of its memory");
+  for (const Sheet* sheet : {&job.accelerate, &job.fsdp, &job.settings}) {
+    const Entry* const prefetch =
+        sheet->find({"fsdp_config.fsdp_backward_prefetch", "fsdp_config.backward_prefetch",
+                     "fsdp_backward_prefetch", "backward_prefetch"});
+    if (prefetch && prefetch->word() == "no_prefetch" &&
+        holds(job.text("training.strategy"), "sdp"))
+      job.leave_out(prefetch,
+                    "without prefetching, gathers do not overlap backward, which is slower");
+  }
   if (job.accelerate.word({"distributed_type"}) == "megatron_lm")
     job.leave_out(job.accelerate.find("distributed_type"),
                   "its parallelism is not read; state training.tensor_parallel and its likes");

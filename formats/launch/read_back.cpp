@@ -35,7 +35,8 @@ bool is_a_setting(std::string_view name, const JobLayout& layout) {
 /// Whether a job that says nothing of the key has this value.
 bool goes_without_saying(std::string_view name, const std::string& value) {
   if (value == "true") return jobs::is_one_of(name, {"overlap_comm", "sequence_parallel"});
-  return jobs::is_one_of(value, {"false", "none", "1", "sdpa", "1f1b", "ring", "supervised"}) ||
+  return jobs::is_one_of(value,
+                         {"false", "none", "1", "sdpa", "1f1b", "ring", "supervised", "25MiB"}) ||
          jobs::is_one_of(name, {"reduce_dtype", "fsdp_version"});
 }
 

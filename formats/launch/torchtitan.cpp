@@ -69,6 +69,10 @@ std::string toml_file(const Plan& plan, const TitanJob& job, const std::string& 
       start, here);
   for (const std::string& sentence : lost_settings(plan, {{"job.toml", settings}}, "0.2"))
     text += fmt::format("# {}\n", sentence);
+  const Degrees degrees = job.layout.degrees();
+  if (job.layout.training.strategy == Strategy::ddp && degrees.context == 1 &&
+      job.layout.data_ranks() > 1 && degrees.split_the_model())
+    text += "# 0.2 will refuse ddp for a model that is split: shard it too.\n";
   return text + settings;
 }
 

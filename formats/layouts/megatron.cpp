@@ -27,7 +27,7 @@ std::string layout_text(std::span<const int> chunks) {
     std::size_t alike = 1;
     while (index + alike + 1 < chunks.size() && chunks[index + alike] == chunks[index]) ++alike;
     text += alike == 1 ? layers(chunks[index]) + '|'
-                       : fmt::format("({}|)*{}", layers(chunks[index]), alike);
+                       : fmt::format("({}|)*{},", layers(chunks[index]), alike);
     index += alike;
   }
   return text + layers(chunks.back()) + 'L';

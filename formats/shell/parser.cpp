@@ -34,6 +34,8 @@ class Parser : Tokens {
   Command sequence() {
     Command all;
     for (skip_lines(); !sees_end(); skip_lines()) {
+      skip_prompt();
+      if (sees("\n") || sees_end()) continue;
       all.parts.push_back(chain());
       if (!sees_end() && !takes(";")) takes("&");
     }

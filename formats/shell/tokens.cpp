@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace stepsim::formats::shell {
 namespace {
 
@@ -39,6 +41,26 @@ void Tokens::skip_blanks() {
       return;
     }
   }
+}
+
+void Tokens::skip_prompt() {
+  constexpr std::size_t longest_prompt = 120;
+  skip_blanks();
+  const std::string line = string_of(rest_.first(std::min(rest_.size(), longest_prompt)));
+  if (line.starts_with('!') && name_length(rest_.subspan(1)) > 0) {
+    advance(1);
+    return;
+  }
+  const std::size_t start = line.starts_with('(') ? line.find(") ") + 2 : 0;
+  const std::size_t end = line.find(
+      ' ', line.compare(std::min(start, line.size()), 1, "[") == 0 ? line.find(']', start) : start);
+  if (start == 1 || end == std::string::npos || end == start || line.find_first_of("=\"'\n;") < end)
+    return;
+  const char sign = line[end - 1];
+  const bool names_host = line.find('@', start) < end;
+  if (((sign == '$' || sign == '%') && end == start + 1) ||
+      (names_host && (sign == '$' || sign == '#' || sign == '%')))
+    advance(end);
 }
 
 bool Tokens::sees(std::string_view sign) {

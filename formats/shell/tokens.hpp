@@ -17,6 +17,8 @@ class Tokens {
   [[noreturn]] void refuse(std::string_view expected) const;
   View advance(std::size_t count);
   void skip_blanks();
+  /// Passes what a terminal or a notebook shows before a command: `(base) me@box:~$ `, `!`.
+  void skip_prompt();
   bool sees(std::string_view sign);
   bool takes(std::string_view sign);
   bool sees_word(std::string_view keyword);

@@ -121,7 +121,9 @@ class Editor {
   }
 
   [[nodiscard]] const std::vector<JobFile>& files() const { return files_; }
-  [[nodiscard]] std::string command() const { return start_command(*job_, wanted_); }
+  [[nodiscard]] std::string command(const std::string& folder) const {
+    return start_command(*job_, wanted_, folder);
+  }
 
  private:
   [[nodiscard]] std::unique_ptr<Job> read(const std::vector<JobFile>& files) const {
@@ -177,11 +179,12 @@ class Editor {
 }  // namespace
 }  // namespace jobs
 
-JobEdits edit_job(const JobFiles& job, std::span<const KeyChange> changes) {
+JobEdits edit_job(const JobFiles& job, std::span<const KeyChange> changes,
+                  const std::string& folder) {
   jobs::Editor editor(job, changes);
   editor.edit();
 
-  JobEdits edits{.command = editor.command()};
+  JobEdits edits{.command = editor.command(folder)};
   for (std::size_t index = 0; index < editor.files().size(); ++index) {
     const JobFile& file = editor.files()[index];
     const bool is_new = index >= job.files.size();
@@ -199,7 +202,22 @@ JobEdits edit_job(const JobFiles& job, std::span<const KeyChange> changes) {
                         {"cluster.gpus_per_node", "cluster.nodes", "training.cpu_threads"});
     edits.command_changed = edits.command_changed || (is_in_command && !edits.command.empty());
   }
+  // torchtitan's older releases mix precisions only where they shard the weights.
+  const auto precision = job.origins.find("training.precision");
+  if (job.front_end == "torchtitan" && precision != job.origins.end() &&
+      !editor.has(precision->first) &&
+      std::ranges::count(changes, precision->first, &KeyChange::key) == 0)
+    edits.unwritten.push_back({precision->first, precision->second.value});
   return edits;
+}
+
+std::vector<std::string> fixed_keys(const JobFiles& job) {
+  if (job.front_end == jobs::torchtitan.name)
+    return {"training.sync_every_pass", "training.sequence_parallel",
+            "training.overlap_tensor_comm"};
+  if (job.front_end == jobs::torchtitan_recipe.name)
+    return {"training.context_parallel", "training.context_method", "training.overlap_tensor_comm"};
+  return {};
 }
 
 }  // namespace stepsim::formats

@@ -13,6 +13,7 @@ namespace stepsim::formats::jobs {
                                               const Wanted& wanted);
 
 /// Empty where the job has a script.
-[[nodiscard]] std::string start_command(const Job& job, const Wanted& wanted);
+[[nodiscard]] std::string start_command(const Job& job, const Wanted& wanted,
+                                        const std::string& folder);
 
 }  // namespace stepsim::formats::jobs

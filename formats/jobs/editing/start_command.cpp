@@ -3,16 +3,21 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "formats/jobs/editing/puts.hpp"
+#include "formats/launch/scripts.hpp"
 
 namespace stepsim::formats::jobs {
 
-std::string start_command(const Job& job, const Wanted& wanted) {
+std::string start_command(const Job& job, const Wanted& wanted, const std::string& folder) {
   if (job.script_file || !job.config_file) return {};
   const int gpus = wanted.whole("cluster.gpus_per_node");
   const int nodes = wanted.whole("cluster.nodes");
-  const std::string config = shell::base_name(job.config_file->path);
+  const auto path_of = [&](const JobFile& file) {
+    return shell_word((std::filesystem::path(folder) / shell::base_name(file.path)).string());
+  };
+  const std::string config = path_of(*job.config_file);
   const FrontEnd& front_end = *job.front_end;
   const bool is_sharded = !is_one_of(job.text("training.strategy"), {"", "single", "ddp"});
   std::string start;
@@ -33,8 +38,10 @@ std::string start_command(const Job& job, const Wanted& wanted) {
                        is_distributed ? "distributed" : "single_device", config);
   }
   if (&front_end == &torchtitan_recipe) {
+    if (!folder.empty()) start += fmt::format("PYTHONPATH={} ", shell_word(folder));
     return fmt::format("{}torchrun {} {} {} --config {}", start, ranks, front_end.command,
-                       config.substr(0, config.rfind('.')), job.program);
+                       shell_word(std::filesystem::path(job.config_file->path).stem().string()),
+                       job.program);
   }
   if (&front_end == &torchtitan)
     return fmt::format("{}torchrun {} {} {}", start, ranks, front_end.command, config);
@@ -44,7 +51,7 @@ std::string start_command(const Job& job, const Wanted& wanted) {
                                 : &front_end == &llama_factory ? "src/train.py"
                                                                : "train.py";
     return fmt::format("{}accelerate launch --config_file {} {} {}", start,
-                       shell::base_name(job.accelerate_file->path), program, config);
+                       path_of(*job.accelerate_file), program, config);
   }
   if (front_end.command.empty())
     return fmt::format("{}torchrun {} train.py {}", start, ranks, config);

@@ -67,7 +67,9 @@ void put_zero(const Job& job, const Wanted& wanted, Puts& puts, JobFile& new_con
 
   if (!has_json && job.settings.find("zero_stage")) {
     puts.push_back({&Job::settings, "zero_stage", {stage}});
-    puts.push_back({&Job::settings, "offload", optimizer == "none" ? "false" : "true"});
+    puts.push_back({&Job::settings,
+                    job.settings.find({"adam_offload", "pretrain"}) ? "adam_offload" : "offload",
+                    optimizer == "none" ? "false" : "true"});
   } else if (!has_json && accelerate_chooses(job) &&
              (!needs_json(job, wanted) || job.front_end == &own_script)) {
     puts.push_back({&Job::accelerate, "distributed_type", "DEEPSPEED"});

@@ -13,6 +13,22 @@ bool has_encoder(const Job& job) {
   return std::ranges::any_of(signs, [&](std::string_view sign) { return holds(text, sign); });
 }
 
+/// How texts are put into batches. Gives the setting that packs them, if one does.
+const Entry* read_grouping(Job& job) {
+  const Sheet& settings = job.settings;
+  const Entry* const packing = settings.first_on({"packing", "sample_packing", "neat_packing"});
+  if (packing) {
+    job.state("data.packing", true, packing);
+    return packing;
+  }
+  job.copy_switch("data.padding_free", settings.first_on({"padding_free", "batch_flattening"}));
+  job.copy_switch("data.group_by_length",
+                  settings.first_on({"group_by_length", "group_by_modality_length"}));
+  if (settings.word({"train_sampling_strategy"}) == "group_by_length")
+    job.state("data.group_by_length", true, settings.find("train_sampling_strategy"));
+  return nullptr;
+}
+
 }  // namespace
 
 void read_batch(Job& job) {
@@ -59,25 +75,19 @@ void read_lengths(Job& job) {
   if (const Entry* frozen = settings.written({"freeze_vision_tower", "freeze_vit"});
       frozen && !frozen->is_on())
     job.state("training.train_vision", true, frozen);
+  const Entry* const packing = read_grouping(job);
   if (!job.facts.contains(key) && !job.misses(key)) return;
 
   // Transformers' examples: run_glue and run_qa pad to the limit, and run_mlm joins the texts.
   const std::string program = shell::base_name(job.program);
   if (is_one_of(program, {"run_glue.py", "run_qa.py", "run_xnli.py", "run_classification.py"}))
     job.settings.add_defaults("pad_to_max_length=true");
-  const Entry* const packing = settings.first_on({"packing", "sample_packing", "neat_packing"});
-  const Entry* full = packing ? packing
-                              : settings.first_on({"pad_to_max_length", "pad_to_sequence_len",
-                                                   "block_size", "pre_seq_len"});
+  const Entry* full =
+      settings.first_on({"pad_to_max_length", "pad_to_sequence_len", "block_size", "pre_seq_len"});
+  if (packing) full = packing;
   if (!full && program.starts_with("run_mlm") && !settings.first_on({"line_by_line"}))
     full = length;
   job.state("data.padding", full ? "fixed" : "longest", full ? full : length ? length : source);
-  if (packing) return job.state("data.packing", true, packing);
-  job.copy_switch("data.padding_free", settings.first_on({"padding_free", "batch_flattening"}));
-  job.copy_switch("data.group_by_length",
-                  settings.first_on({"group_by_length", "group_by_modality_length"}));
-  if (settings.word({"train_sampling_strategy"}) == "group_by_length")
-    job.state("data.group_by_length", true, settings.find("train_sampling_strategy"));
 }
 
 }  // namespace stepsim::formats::jobs

@@ -11,7 +11,7 @@ void read_trainer_model(Job& job) {
           ? settings.find({"model", "model_id_or_path", "model_type"})
           : settings.find({"model_name_or_path", "base_model", "pretrained_model_name_or_path",
                            "model_path", "model_id", "model_name", "model", "pretrained_model",
-                           "config_name", "arch", "a"});
+                           "pretrain", "config_name", "arch", "a"});
   if (!model || model->is_section || model->is_bare) return;
   std::string name = model->value;
   if (model->unknown) {  // Of "$MODELS/Llama-2-7b-hf", enough is known.
