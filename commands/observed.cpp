@@ -28,6 +28,11 @@ double step_time_of(const formats::Pace& pace, const Result& result) {
   if (pace.unit == Unit::pass) return pace.seconds * *result.scenario.training.grad_accum;
   if (pace.unit == Unit::sample) return pace.seconds * result.global_batch;
   const double tokens = result.tokens_per_second.value_or(0) * result.step_time.value();
+  if (tokens == 0) {
+    throw InputError("observed", "this model's samples have no tokens",
+                     "give samples/s, or the time of a step");
+  }
+  if (pace.unit == Unit::token) return pace.seconds * tokens;
   return pace.seconds * tokens / result.scenario.cluster.gpus();
 }
 
@@ -38,7 +43,9 @@ std::string conversion_text(const formats::Pace& pace, const Result& result) {
     return fmt::format(", taken to count batches, of which a step has {}", passes);
   if (pace.unit == Unit::sample)
     return fmt::format(", at {} a step", report::counted(result.global_batch, "sample"));
-  return pace.unit == Unit::token_of_a_gpu ? ", at this scenario's tokens a step" : "";
+  return pace.unit == Unit::token || pace.unit == Unit::token_of_a_gpu
+             ? ", at this scenario's tokens a step"
+             : "";
 }
 
 /// Adds the log's figures to those that were typed.

@@ -12,6 +12,7 @@
 #include "formats/launch/files.hpp"
 #include "formats/plan/answer.hpp"
 #include "formats/plan/question.hpp"
+#include "formats/quantity.hpp"
 #include "planner/plan.hpp"
 #include "planner/search.hpp"
 #include "planner/search/splits.hpp"
@@ -122,9 +123,32 @@ std::vector<KeyChange> changes_of(const Planning& planning) {
       changes.push_back({name, to[index].value_text()});
     }
   }
-  if (best.devices.back() >= std::ssize(best.devices))
+  if (std::ranges::max(best.devices) >= std::ssize(best.devices) &&
+      best.devices != planning.baseline->devices)
     changes.push_back({"environment.CUDA_VISIBLE_DEVICES", formats::devices_text(best)});
   return changes;
+}
+
+/// The search numbers the GPUs that the job sees. Where its script picks them, they keep its
+/// numbers.
+void renumber_devices(const JobFiles& files, Planning& planning) {
+  const auto listed = files.environment.find("CUDA_VISIBLE_DEVICES");
+  if (listed == files.environment.end()) return;
+  std::vector<int> numbers;
+  for (const std::string& word : split(listed->second.value, ", ")) {
+    const std::optional<double> number = formats::parse_number(word);
+    if (!number || *number < 0 || *number > 1024) return;
+    numbers.push_back(static_cast<int>(*number));
+  }
+  const auto renumber = [&](Plan& plan) {
+    if (std::ranges::max(plan.devices) >= std::ssize(numbers)) return;
+    for (int& device : plan.devices) device = numbers[device];
+  };
+  for (auto* plans : {&planning.plans, &planning.frontier, &planning.strategies})
+    std::ranges::for_each(*plans, renumber);
+  for (auto* plan : {&planning.all_gpus, &planning.baseline}) {
+    if (*plan) renumber(**plan);
+  }
 }
 
 void emit(Planning& planning, const formats::Node& model, const PlanOptions& options) {
@@ -179,6 +203,7 @@ Answer plan(const Request& request, const PlanOptions& options) {
     observed.add_notes(planning.notes);
     if (document.job_files) {
       planning.unmodelled = document.job_files->unmodelled;
+      renumber_devices(*document.job_files, planning);
       if (!planning.plans.empty()) planning.changes = changes_of(planning);
       planning.edits =
           formats::edit_job(*document.job_files, planning.changes, options.emit.value_or(""));

@@ -62,6 +62,8 @@ struct Option {
   std::string reason;               ///< Left for report/ to word.
 
   std::optional<double> speedup_at_x4;  ///< Where a desktop's slots are not stated.
+  Range<double> range_at_x16;           ///< With that: the two parts of `speedup_range`.
+  Range<double> range_at_x4;
   std::optional<OverObserved> over_observed;
   std::vector<KeyChange> settings;     ///< What a search changed.
   std::optional<Result> fallback;      ///< That of the alternative's.

@@ -49,6 +49,8 @@ struct Symptoms {
   std::size_t lines_after_last = 0;
   /// Which of its group's collectives timed out first: NCCL's SeqNum.
   std::optional<double> timed_out_collective;
+  /// When a GPU first ran out, PyTorch held much more in reserve than it was asked for.
+  bool fragmented = false;
 
   [[nodiscard]] const Sighting* find(Symptom symptom) const {
     const auto found = seen.find(symptom);

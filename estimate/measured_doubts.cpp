@@ -12,6 +12,14 @@ namespace {
 /// profiles of their machines.
 constexpr double doubt_left = 0.3;
 
+bool has_staging(const ByRate& rates) {
+  return rates[Rate::pcie_staged] > 0 || rates[Rate::host_relay] > 0;
+}
+
+bool has_pcie(const ByRate& rates) {
+  return has_staging(rates) || rates[Rate::pcie] > 0 || rates[Rate::pcie_duplex] > 0;
+}
+
 bool is_measured(const UncertainInput& input, const ByRate& rates, bool collectives,
                  bool network_collectives) {
   const auto has = [&](auto... rate) { return ((rates[rate] > 0) || ...); };
@@ -24,9 +32,10 @@ bool is_measured(const UncertainInput& input, const ByRate& rates, bool collecti
     case Scope::fp32:
       return has(Rate::fp32);
     case Scope::pcie:
-      return moves("staging_share") ? collectives : has(Rate::pcie, Rate::pcie_duplex);
+      return moves("staging_share") ? collectives || has_staging(rates)
+                                    : has(Rate::pcie, Rate::pcie_duplex);
     case Scope::desktop_slots:
-      return collectives || has(Rate::pcie, Rate::pcie_duplex);
+      return has_pcie(rates);
     case Scope::nvlink:
       return has(Rate::nvlink, Rate::nvlink_kernels, Rate::nvswitch_reduce);
     case Scope::network:
@@ -39,6 +48,10 @@ bool is_measured(const UncertainInput& input, const ByRate& rates, bool collecti
 }
 
 }  // namespace
+
+bool pcie_is_measured(const Cluster& cluster) {
+  return cluster.measured && has_pcie(sim::Calibration(cluster).rates());
+}
 
 Doubts narrowed(Doubts doubts, const Cluster& cluster) {
   const sim::Calibration calibration(cluster);

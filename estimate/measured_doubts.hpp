@@ -9,4 +9,7 @@ namespace stepsim::estimate {
 /// keeps only the doubt of how a job differs from a probe.
 [[nodiscard]] Doubts narrowed(Doubts doubts, const Cluster& cluster);
 
+/// Whether a complete cluster has timings of its slots that still hold, whatever their lanes are.
+[[nodiscard]] bool pcie_is_measured(const Cluster& cluster);
+
 }  // namespace stepsim::estimate

@@ -6,13 +6,15 @@
 
 #include "core/words.hpp"
 #include "formats/field.hpp"
+#include "formats/logs/log_values.hpp"
 #include "formats/quantity.hpp"
 
 namespace stepsim::formats {
 namespace {
 
 constexpr const char* forms =
-    "write it as in 1.9s, 1.8it/s, 3.5h/epoch, 12h/run, 13GiB or 'nodes=2 12h/run';\n  "
+    "write it as in 1.9s, 1.8it/s, 40samples/s, 3.5h/epoch, 12h/run, 13GiB or 'nodes=2 12h/run';\n "
+    " "
     "or give a line of the progress bar, or the path of a log";
 constexpr Limits times{1e-6, 1e9};
 constexpr Limits sizes{0x1p20, 0x1p44};
@@ -25,7 +27,10 @@ constexpr auto periods = std::to_array<std::pair<std::string_view, Figure>>({
 });
 
 std::string plain_text(const Node& value) {
-  return joined(split(lower_case(value.text() ? *value.text() : value.description()), " \t"), "");
+  std::vector<std::string> words =
+      split(lower_case(value.text() ? *value.text() : value.description()), " \t");
+  std::ranges::replace(words, "per", "/");
+  return joined(words, "");
 }
 
 std::optional<Figure> figure_named(std::string_view key) {
@@ -44,6 +49,47 @@ std::optional<double> rate_of(const Field& field, const std::string& text, std::
   return rate;
 }
 
+/// "1h30m" or "2:15:00". Two fields with a colon could be hours or minutes, and are not taken.
+std::optional<double> clock_time(std::string_view text) {
+  const bool has_parts = text.find_first_of("0123456789", text.find_first_of("dhm")) != text.npos;
+  if (std::ranges::count(text, ':') != (has_parts ? 0 : 2)) return std::nullopt;
+  // Without a unit, the last number of "1h30" would count as seconds.
+  if (has_parts && is_digit(text.back())) return std::nullopt;
+  const std::optional<double> seconds = take_duration(text);
+  const bool is_whole = text.empty() || text == "s" || text == "in";
+  return is_whole && seconds >= times.low && seconds <= times.high ? seconds : std::nullopt;
+}
+
+/// A throughput, which only the scenario can turn into a step.
+std::optional<ObservedLog> throughput_of(const Field& field) {
+  constexpr auto units = std::to_array<std::pair<std::string_view, Pace::Unit>>({
+      {"samples/s", Pace::Unit::sample},
+      {"images/s", Pace::Unit::sample},
+      {"img/s", Pace::Unit::sample},
+      {"tokens/s", Pace::Unit::token},
+      {"tok/s", Pace::Unit::token},
+      {"tokens/s/gpu", Pace::Unit::token_of_a_gpu},
+      {"tokens/gpu/s", Pace::Unit::token_of_a_gpu},
+  });
+  std::string text = plain_text(field.node);
+  for (const std::string_view second : {"/second", "/sec"}) {
+    if (const std::size_t at = text.find(second); at != text.npos)
+      text.replace(at, second.size(), "/s");
+  }
+  for (const auto& [name, unit] : units) {
+    if (!text.ends_with(name)) continue;
+    std::string_view digits = text;
+    const std::optional<double> rate = take_number(digits);
+    if (digits != name || !(rate > 0.0))
+      field.refuse(field.node.description() + " is not a positive number of " + std::string(name),
+                   forms);
+    const char* const source =
+        unit == Pace::Unit::token_of_a_gpu ? "each GPU's rate" : "the rate of all GPUs together";
+    return ObservedLog{field.node.description(), {.pace = Pace{unit, 1 / *rate, source}}};
+  }
+  return std::nullopt;
+}
+
 /// `figure` holds unless the text says what the time is of.
 ObservedRun::Reading read_time(const Field& field, Figure figure) {
   std::string text = plain_text(field.node);
@@ -56,6 +102,7 @@ ObservedRun::Reading read_time(const Field& field, Figure figure) {
     figure = period;
     break;
   }
+  if (const std::optional<double> seconds = clock_time(text)) return {figure, *seconds};
   if (text.find_first_of("/:") != std::string::npos || text.find_first_of("0123456789.-") != 0)
     field.refuse(field.node.description() + " is not a time or a size", forms);
   Seconds time;
@@ -133,6 +180,10 @@ std::string read_words(const Node& words, ObservedRun& run) {
     const std::size_t equals = item.find('=');
     const Node value = Node(item.substr(equals + 1)).at(words.place);  // All of it, without a '='.
     if (equals == std::string::npos) {
+      if (std::optional<ObservedLog> rate = throughput_of({value, "observed"})) {
+        run.log = std::move(rate);
+        continue;
+      }
       const bool is_size = plain_text(value).ends_with('b');
       add({value, "observed"}, is_size ? Figure::device : Figure::step_time, run);
     } else if (!add_named(plain_key(item.substr(0, equals)), value, run)) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "estimate/measured_doubts.hpp"
 #include "planner/compare/on_all_cores.hpp"
 #include "planner/speedup.hpp"
 
@@ -26,6 +27,7 @@ double speedup_of(const Result& option, const Result& baseline) {
 
 /// The input that stands for the lanes of a desktop's slots, if the trial leaves them open.
 const estimate::Unsure* open_slots(const Trial& trial) {
+  if (estimate::pcie_is_measured(trial.usual().scenario.cluster)) return nullptr;
   const auto found = std::ranges::find(trial.inputs(), Scope::desktop_slots, [&](const auto& each) {
     return trial.doubts().inputs[each.first].scope;
   });
@@ -104,16 +106,21 @@ Option Yardstick::judge(const Alternative& alternative) const {
     const double speedup4 = speedup_of(after4.response.result, before4.response.result);
     const estimate::Width width16 = speedup_width(before16, after16, evidence);
     const Range<double> at16 = width16.around(option.speedup);
-    const Range<double> at4 = speedup_width(before4, after4, evidence).around(speedup4);
+    const estimate::Width width4 = speedup_width(before4, after4, evidence);
+    const Range<double> at4 = width4.around(speedup4);
 
     option.speedup_at_x4 = speedup4;
+    option.range_at_x16 = at16;
+    option.range_at_x4 = at4;
     option.speedup_range = {std::min(at16.low, at4.low), std::max(at16.high, at4.high)};
     const bool open_either_way =
         verdict_on(at16) == Verdict::depends && verdict_on(at4) == Verdict::depends;
-    const bool lanes_decide = !open_either_way || std::abs(std::log(speedup4 / option.speedup)) >
-                                                      std::log(at16.high / at16.low) / 4;
+    const double span16 = std::log(at16.high / at16.low);
+    const double span4 = std::log(at4.high / at4.low);
+    const bool lanes_decide =
+        !open_either_way || std::abs(std::log(speedup4 / option.speedup)) > span16 / 4;
     doubt = lanes_decide ? trial.doubts().inputs[open_slots(narrow ? trial : trial_)->first].doubt
-                         : width16.largest();
+                         : (span4 > span16 ? width4 : width16).largest();
   } else {
     const estimate::Width width =
         speedup_width({trial_, anchored_.response}, {trial, response}, evidence);
@@ -125,6 +132,9 @@ Option Yardstick::judge(const Alternative& alternative) const {
     Option same = judge({.scenario = *alternative.fallback, .keys = alternative.keys});
     double& low = option.speedup_range.low;
     low = std::max(low, std::min(same.speedup_range.low, option.speedup));
+    option.range_at_x16.low = std::max(option.range_at_x16.low, low);
+    option.range_at_x4.low =
+        std::max(option.range_at_x4.low, std::min(low, option.speedup_at_x4.value_or(low)));
     option.fallback = std::move(same.result);
   }
 

@@ -79,12 +79,14 @@ std::string of_gap(const Diagnosis& diagnosis) {
   const std::string with =
       run.observation.changes.empty() ? "" : " with " + run.observation.changes;
   if (run.excess() < 1) {
+    const Finding* const better = diagnosis.findings.empty() ? nullptr : &diagnosis.findings[0];
+    const bool gains = better && better->speedup.value_or(0) * run.excess() > 1.1;
     return fmt::format(
         "The run{} is {} as fast as the job that is described: a step takes {}, where {} is "
-        "expected. "
-        "That is unexplained, but no sign of a fault.",
-        with, times_text(1 / run.excess()), text_of(run.step_time),
-        text_of(run.expected.step_time));
+        "expected. That is unexplained{}.",
+        with, times_text(1 / run.excess()), text_of(run.step_time), text_of(run.expected.step_time),
+        gains ? ". It may be faster still: see " + better->cause + " below"
+              : ", but no sign of a fault");
   }
   std::string text =
       fmt::format("{} of each {} step{} is unexplained: the job as described should take {}.",

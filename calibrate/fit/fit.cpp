@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <numeric>
@@ -188,6 +189,16 @@ void add_notes(FittedProfile& fitted) {
     fitted.notes.emplace_back(
         "A link was measured faster than the cluster's description allows. Check cluster.pcie, "
         "cluster.nvlink and cluster.network, and that the logs are of one machine.");
+  }
+  const auto lags = [&](Rate rate) {
+    return setup.rates[rate] > 0 && setup.rates[rate] < fitted.catalog.front()[rate] / 3;
+  };
+  if (std::ranges::any_of(std::array{Rate::pcie, Rate::pcie_duplex, Rate::pcie_staged,
+                                     Rate::host_relay, Rate::nvlink, Rate::network},
+                          lags)) {
+    fitted.notes.emplace_back(
+        "A link was measured at under a third of what such hardware usually gives. On that "
+        "machine, `stepsim doctor` looks for the cause, such as a narrow slot.");
   }
   if (fitted.measured.slow) {
     fitted.notes.push_back(fmt::format("{} runs at {:.0f}% of the others' speed.",

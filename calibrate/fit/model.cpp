@@ -183,7 +183,32 @@ ByRate ReadingModel::first_guess() const {
   guess[Rate::host_memory] = memory / value(Rate::host_memory, {});
   if (const double usual = value(Rate::tcp_process, {}); process > usual)
     guess[Rate::tcp_process] = process / usual;
+  guess_staging(guess);
   return guess;
+}
+
+void ReadingModel::guess_staging(ByRate& guess) const {
+  std::optional<std::size_t> largest;
+  for (std::size_t index = 0; index < readings_.size(); ++index) {
+    const Reading& reading = readings_[index];
+    if (op_of(reading) == CollectiveOp::all_reduce && reading.nodes == 1 &&
+        reading.bytes >= (largest ? readings_[*largest].bytes : large_copy)) {
+      largest = index;
+    }
+  }
+  if (!largest) return;
+  constexpr double room = 1.1;
+  const bool memory_is_known = guess[Rate::host_memory] > 0;
+  ByRate roomier = guess;
+  roomier[Rate::host_memory] = room * (memory_is_known ? guess[Rate::host_memory] : 1);
+  const double error = errors(guess)[*largest];
+  if (error - errors(roomier)[*largest] < 1e-3) return;
+
+  const Reading& reading = readings_[*largest];
+  const auto ranks = static_cast<double>(reading.gpus.size());
+  const double sent = rate_of(reading) / gigabyte_per_second * 2 * (ranks - 1) / ranks;
+  guess[Rate::pcie_staged] = sent / value(Rate::pcie_staged, {});
+  if (error > 0 && !memory_is_known) guess[Rate::host_memory] = room * std::exp(error);
 }
 
 Parameters ReadingModel::parameters_for(ByRate factors, bool bf16) const {

@@ -38,6 +38,9 @@ class ReadingModel {
   [[nodiscard]] double value(Rate rate, const ByRate& factors) const;
 
  private:
+  /// On a desktop, the model's all-reduce is limited by the RAM. No link's figure has a slope
+  /// there, so the fit must start where NCCL's own speed is the limit.
+  void guess_staging(ByRate& guess) const;
   [[nodiscard]] bool can_time(const Reading& reading, bool stand_in) const;
   [[nodiscard]] Parameters parameters_for(ByRate factors, bool bf16) const;
   [[nodiscard]] Seconds plain_time(const Reading& reading, const Parameters& parameters) const;

@@ -190,6 +190,53 @@ void count_from_variables(Job& job) {
     job.told.launcher = uses_torchrun ? "torchrun" : "python";
 }
 
+/// torchrun starts its ranks whatever they see.
+void note_hidden_gpus(Job& job) {
+  const Entry* const listed = job.environment.written({"CUDA_VISIBLE_DEVICES"});
+  if (job.told.launcher != "torchrun" || !listed || listed->unknown) return;
+  const double ranks = job.amount(gpus_key).value_or(0);
+  if (const std::size_t seen = listed->items().size(); ranks > static_cast<double>(seen)) {
+    job.note(listed,
+             fmt::format("CUDA_VISIBLE_DEVICES lists {} of the {} GPUs that the ranks need, "
+                         "so the job fails as it is written. All {} are simulated.",
+                         seen, ranks, ranks));
+  }
+}
+
+/// Slurm confines a job to the cores and the memory that it asked for.
+void read_allotted_cores(Job& job) {
+  const auto count = [&](std::string_view name) {
+    const Entry* const entry = job.slurm.find(name);
+    return entry ? entry->number() : std::nullopt;
+  };
+  const double nodes = job.amount(nodes_key).value_or(1);
+  const double tasks =
+      count("ntasks_per_node").value_or(std::ceil(count("ntasks").value_or(1) / nodes));
+  const std::optional<double> gpus = job.amount(gpus_key);
+  if (const auto each = count("cpus_per_task"); each >= 1) {
+    job.state("cluster.cpu_cores", *each * std::max(tasks, 1.0), job.slurm.find("cpus_per_task"));
+  } else if (const auto for_a_gpu = count("cpus_per_gpu"); for_a_gpu >= 1 && gpus) {
+    job.state("cluster.cpu_cores", *for_a_gpu * *gpus, job.slurm.find("cpus_per_gpu"));
+  }
+}
+
+void read_allotted_memory(Job& job) {
+  const Entry* const asked = job.slurm.find({"mem", "mem_per_gpu", "mem_per_cpu"});
+  if (!asked) return;
+  std::optional<double> shares = 1;
+  if (asked->name != "mem")
+    shares = job.amount(asked->name == "mem_per_gpu" ? gpus_key : "cluster.cpu_cores");
+  // "120G", "120GB" or "4000", in powers of 1024 and by default in MiB. Zero is all of the node's.
+  const std::string word = asked->word();
+  const std::size_t digits = std::min(word.find_first_not_of("0123456789"), word.size());
+  const auto size = shell::integer_of(word.substr(0, digits));
+  const std::size_t unit = digits == word.size() ? 1 : std::string_view("kmgt").find(word[digits]);
+  if (!shares || !(size > 0) || unit == std::string_view::npos) return;
+  const double gibibytes =
+      *shares * static_cast<double>(*size) * std::pow(1024.0, static_cast<double>(unit) - 2);
+  if (gibibytes >= 1) job.state("cluster.ram", fmt::format("{:g}GiB", gibibytes), asked);
+}
+
 }  // namespace
 
 std::vector<std::pair<std::string, int>> hosts_in(shell::View text, const Job& job) {
@@ -246,11 +293,9 @@ void read_cluster(Job& job) {
     job.note(nullptr,
              "The job takes every GPU that it sees. One is assumed unless --gpus says how many.");
 
-  const Entry* const cores = job.slurm.find("cpus_per_task");
-  const Entry* const tasks = job.slurm.find("ntasks_per_node");
-  if (cores && cores->number() >= 1)
-    job.state("cluster.cpu_cores", *cores->number() * (tasks ? tasks->number().value_or(1) : 1),
-              cores);
+  note_hidden_gpus(job);
+  read_allotted_cores(job);
+  read_allotted_memory(job);
 }
 
 }  // namespace stepsim::formats::jobs

@@ -88,6 +88,9 @@ void state_gpus(Excerpt& excerpt) {
         std::abs(excerpt.gpu_memory / gpus[0].memory - 1) > 0.02) {
       cluster.gpu_memory = excerpt.gpu_memory;
     }
+    // Makers' own limits differ a little from the reference card's.
+    if (excerpt.power_cap && *excerpt.power_cap < 0.95 * gpus[0].power)
+      cluster.power_limit = *excerpt.power_cap;
   } else if (std::ssize(gpus) != cluster.gpus_per_node.value_or(0)) {
     return;  // It does not say which sits where.
   } else {
@@ -161,9 +164,10 @@ void read_log_text(std::string_view text, const std::string& source, Profile& pr
 
   const std::vector<std::string> lines = lines_of(text);
   logs::Excerpts found;
-  for (const auto read : {logs::read_topology_matrices, logs::read_smi_query, logs::read_gpu_list,
-                          logs::read_lspci, logs::read_nccl_tests, logs::read_bandwidth_test,
-                          logs::read_p2p_test, logs::read_nvbandwidth, logs::read_iperf}) {
+  for (const auto read :
+       {logs::read_topology_matrices, logs::read_smi_query, logs::read_smi_columns,
+        logs::read_gpu_list, logs::read_lspci, logs::read_nccl_tests, logs::read_bandwidth_test,
+        logs::read_p2p_test, logs::read_nvbandwidth, logs::read_iperf}) {
     read(lines, found);
   }
   // A line of these may be longer than any that is kept.
@@ -173,11 +177,12 @@ void read_log_text(std::string_view text, const std::string& source, Profile& pr
   logs::read_nvbandwidth_json(plain, Place::named(source), found);
   logs::read_nccl_topology(plain, Place::named(source), found);
   if (found.empty()) {
-    throw InputError("", "holds no output that stepsim knows",
-                     "it reads nvidia-smi (plain, -L, -q, topo -m, topo -p2p, nvlink -s), lspci "
-                     "-vv, nccl-tests, NCCL's topology XML, bandwidthTest, "
-                     "p2pBandwidthLatencyTest, nvbandwidth and iperf3, as UTF-8 text",
-                     source);
+    throw InputError(
+        "", "holds no output that stepsim knows",
+        "it reads nvidia-smi (plain, -L, -q, --query-gpu, topo -m, topo -p2p, nvlink -s), lspci "
+        "-vv, nccl-tests, NCCL's topology XML, bandwidthTest, "
+        "p2pBandwidthLatencyTest, nvbandwidth and iperf3, as UTF-8 text",
+        source);
   }
   constexpr std::size_t most_outputs = 1000;
   if (found.size() > most_outputs)

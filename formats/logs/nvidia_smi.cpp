@@ -1,8 +1,9 @@
-// `nvidia-smi`, by itself and with -L, -q and nvlink -s.
+// `nvidia-smi`, by itself and with -L, -q, --query-gpu and nvlink -s.
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <utility>
 
@@ -91,6 +92,53 @@ void read_property(std::string_view section, std::string_view key, std::string_v
   }
 }
 
+/// A column of --query-gpu, without the unit that its title may have.
+void read_column(std::string_view title, std::string_view value, QueriedGpu& gpu) {
+  struct Column {
+    std::string_view title;
+    std::string_view section;
+    std::string_view key;
+  };
+  constexpr auto columns = std::to_array<Column>({
+      {"name", "", "Product Name"},
+      {"pcie.link.gen.max", "PCIe Generation", "Max"},
+      {"pcie.link.gen.current", "PCIe Generation", "Current"},
+      {"pcie.link.width.current", "Link Width", "Current"},
+      {"memory.total", "FB Memory Usage", "Total"},
+      {"power.limit", "Power Readings", "Power Limit"},
+      {"power.default_limit", "Power Readings", "Default Power Limit"},
+  });
+  const auto* const column =
+      std::ranges::find(columns, title.substr(0, title.find(' ')), &Column::title);
+  if (column != columns.end()) read_property(column->section, column->key, value, gpu);
+}
+
+Excerpt excerpt_of(const std::vector<QueriedGpu>& gpus, int attached, std::string kind) {
+  const int count = std::max(attached, static_cast<int>(gpus.size()));
+  const QueriedGpu& first = gpus.front();
+  Excerpt excerpt{.kind = std::move(kind),
+                  .facts = {{"gpus", count},
+                            {"name", first.name},
+                            {"current_generation_gpu0", first.current_generation}},
+                  .gpu_memory = first.mebibytes * mib,
+                  .lists_every_gpu = attached > 0};
+  excerpt.cluster.gpus_per_node = count;
+  std::vector<PcieSlot> slots;
+  for (const QueriedGpu& gpu : gpus) {
+    if (!gpu.name.empty()) excerpt.gpu_names.push_back(gpu.name);
+    slots.push_back(gpu.slot);
+    const double limit = gpu.power_limit;
+    if (gpu.default_power_limit == 0) {
+      excerpt.add_power_cap(limit);
+    } else if (limit >= 10 && limit < std::min(gpu.default_power_limit, 1e4)) {
+      excerpt.cluster.power_limit =
+          std::min(Watts{limit}, excerpt.cluster.power_limit.value_or(Watts{limit}));
+    }
+  }
+  state_slots(excerpt, std::move(slots));
+  return excerpt;
+}
+
 }  // namespace
 
 void read_gpu_list(Lines lines, Excerpts& found) {
@@ -102,8 +150,12 @@ void read_gpu_list(Lines lines, Excerpts& found) {
     if (const auto row = table_row(line)) {
       gpus.try_emplace(row->first, ListedGpu{row->second, {}});
       excerpt.kind = "nvidia-smi";
-    } else if (line.starts_with('|') && has(line, "MiB /") && excerpt.gpu_memory == Bytes{}) {
-      excerpt.gpu_memory = leading_number(after(line, "MiB /")).value_or(0) * mib;
+    } else if (line.starts_with('|') && has(line, "MiB /")) {
+      if (excerpt.gpu_memory == Bytes{})
+        excerpt.gpu_memory = leading_number(after(line, "MiB /")).value_or(0) * mib;
+      // "| 30%  35C  P8  22W / 250W |  3MiB / 24576MiB | ..."
+      const std::string_view sensors = line.substr(0, line.find('|', 1));
+      excerpt.add_power_cap(leading_number(after(sensors, " / ")).value_or(0));
     } else if (line.starts_with("GPU ") && has(line, ": ")) {
       const std::optional<int> index = leading_index(line.substr(4));
       const std::string_view name = after(line, ": ");
@@ -162,28 +214,32 @@ void read_smi_query(Lines lines, Excerpts& found) {
     if (starts_gpu && gpus.size() < most_gpus) gpus.emplace_back();
     if (!gpus.empty()) read_property(section, key, value, gpus.back());
   }
-  if (gpus.empty()) return;
+  if (!gpus.empty()) found.push_back(excerpt_of(gpus, attached, "nvidia-smi -q"));
+}
 
-  const int count = std::max(attached, static_cast<int>(gpus.size()));
-  const QueriedGpu& first = gpus.front();
-  Excerpt excerpt{.kind = "nvidia-smi -q",
-                  .facts = {{"gpus", count},
-                            {"name", first.name},
-                            {"current_generation_gpu0", first.current_generation}},
-                  .gpu_memory = first.mebibytes * mib,
-                  .lists_every_gpu = attached > 0};
-  excerpt.cluster.gpus_per_node = count;
-  std::vector<PcieSlot> slots;
-  for (const QueriedGpu& gpu : gpus) {
-    if (!gpu.name.empty()) excerpt.gpu_names.push_back(gpu.name);
-    slots.push_back(gpu.slot);
-    const double limit = gpu.power_limit;
-    if (limit >= 10 && limit < std::min(gpu.default_power_limit, 1e4))
-      excerpt.cluster.power_limit =
-          std::min(Watts{limit}, excerpt.cluster.power_limit.value_or(Watts{limit}));
+void read_smi_columns(Lines lines, Excerpts& found) {
+  for (std::size_t at = 0; at < lines.size(); ++at) {
+    const std::string& header = lines[at];
+    if (has(header, "--query") || !(has(header, "pcie.link.") || has(header, "memory.total") ||
+                                    has(header, "power.limit") || header == "index, name")) {
+      continue;
+    }
+    const Words titles = split(lower_case(header), ",");
+    std::vector<QueriedGpu> gpus;
+    // With -l the rows repeat, and only their index tells.
+    for (; at + 1 < lines.size() && gpus.size() < most_gpus; ++at) {
+      const Words cells = split(lines[at + 1], ",");
+      if (cells.size() != titles.size() || cells.size() < 2 || lines[at + 1] == header ||
+          has(lines[at + 1], "--query")) {
+        break;
+      }
+      if (!gpus.empty() && titles.front() == "index" && cells.front() == "0") break;
+      QueriedGpu& gpu = gpus.emplace_back();
+      for (std::size_t column = 0; column < cells.size(); ++column)
+        read_column(trimmed(titles[column]), trimmed(cells[column]), gpu);
+    }
+    if (!gpus.empty()) found.push_back(excerpt_of(gpus, 0, "nvidia-smi --query-gpu"));
   }
-  state_slots(excerpt, std::move(slots));
-  found.push_back(std::move(excerpt));
 }
 
 }  // namespace stepsim::formats::logs

@@ -62,7 +62,9 @@ std::optional<ObservedLog> take_log(std::string& words, const Place& place) {
   // No time, size or change holds any of these.
   const auto holds = [&](const char* mark) { return rest.find(mark) != std::string_view::npos; };
   if (TrainingLog log = parse_training_log(rest);
-      !log.empty() || std::ranges::any_of(std::array{"|", "/s]", "/it]", "{'", "\x1b"}, holds)) {
+      !log.empty() ||
+      std::ranges::any_of(std::array{"|", "/s]", "/it]", "{'", "\x1b", "loss ", "loss:", "Loss"},
+                          holds)) {
     words.resize(changes);
     return ObservedLog{.log = std::move(log)};
   }

@@ -66,11 +66,38 @@ std::optional<Rate> rate_at(std::string_view text, std::size_t slash) {
   drop_last_blanks(rate.before);
   if (rate.before.ends_with('?')) return rate;
   std::string_view digits = take_last_number(rate.before);
+  std::string typed(digits);
+  // A decimal comma, as in "<58:07, 1,20s/it", which was typed again.
+  if (std::string_view rest = rate.before; rest.ends_with(',')) {
+    rest.remove_suffix(1);
+    const std::string_view whole = take_last(rest, is_digit);
+    if (!whole.empty() && rest.ends_with(' ')) digits = typed.insert(0, std::string(whole) + '.');
+  }
   const std::optional<double> number = take_number(digits);
   if (!number) return std::nullopt;
   if (*number > 0) rate.seconds_each = above == "s" ? *number : 1 / *number;
   rate.is_coarse = above != "s" && *number < 0.25;
   return rate;
+}
+
+/// The Trainer's "[450/1000 12:34 < 15:21, 0.60 it/s, Epoch 1/3]" in a notebook. At the end it has
+/// neither the time left nor a rate.
+std::optional<BarDrawing> notebook_bar(std::string_view line) {
+  const std::size_t epoch = line.find(", Epoch ");
+  const std::size_t start = epoch == nowhere ? nowhere : line.rfind('[', epoch);
+  if (start == nowhere) return std::nullopt;
+  const std::vector<std::string> words = split(line.substr(start, epoch - start), "[ /,");
+  if (words.size() < 3 || words[2].find(':') == nowhere) return std::nullopt;
+  const auto number = [](std::string_view word) { return take_number(word).value_or(0); };
+  std::string_view clock = words[2];
+  BarDrawing bar{
+      .done = number(words[0]), .total = number(words[1]), .elapsed = take_duration(clock)};
+  if (bar.done < 2 || bar.done > bar.total || !bar.elapsed) return std::nullopt;
+  // Its clock starts after the first step, and its rate is the mean since then, rounded.
+  constexpr std::size_t rate_word = 5;
+  const double rate = words.size() > rate_word ? number(words[rate_word]) : 0;
+  bar.seconds_each = rate >= 1 ? 1 / rate : *bar.elapsed / (bar.done - 1);
+  return bar;
 }
 
 /// Reads "450/1000 [12:34<15:21, ", "450it [12:34, " or Rich's "450/1000 0:12:34 • 0:15:21 " off
@@ -161,6 +188,7 @@ std::optional<BarDrawing> bar_of(const Rate& rate) {
 std::vector<BarDrawing> bars_in(std::string_view line) {
   // No drawing is longer, and so a line of very many slashes takes no quadratic time.
   constexpr std::size_t longest_drawing = 1000;
+  if (const std::optional<BarDrawing> bar = notebook_bar(line)) return {*bar};
   std::vector<BarDrawing> bars;
   for (std::size_t slash = line.find('/'); slash != nowhere; slash = line.find('/', slash + 1)) {
     if (slash > longest_drawing) {

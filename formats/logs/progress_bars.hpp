@@ -13,7 +13,7 @@ enum class BarKind {
   preprocessing,  ///< Samples, as the `datasets` package maps them.
 };
 
-/// One drawing of a progress bar of tqdm or Rich, or the end of one.
+/// One drawing of a progress bar of tqdm, Rich or the Trainer in a notebook, or the end of one.
 struct BarDrawing {
   BarKind kind = BarKind::steps;
   double done = 0;

@@ -23,10 +23,15 @@ struct Excerpt {
   Cluster guessed;                     ///< Counts only where nothing else states the key.
   std::vector<std::string> gpu_names;  ///< As the driver gives them, by index or one for all.
   Bytes gpu_memory;
-  bool lists_every_gpu = false;  ///< Otherwise the node may have more than `cluster` counts.
+  std::optional<Watts> power_cap;  ///< The lowest, from a tool that does not tell the default.
+  bool lists_every_gpu = false;    ///< Otherwise the node may have more than `cluster` counts.
   std::vector<std::string> hosts;
   std::vector<Reading> readings;
   std::vector<std::string> warnings;
+
+  void add_power_cap(double watts) {
+    if (watts >= 10 && Watts{watts} < power_cap.value_or(Watts{1e4})) power_cap = Watts{watts};
+  }
 };
 using Excerpts = std::vector<Excerpt>;
 
@@ -34,6 +39,7 @@ using Excerpts = std::vector<Excerpt>;
 void read_topology_matrices(Lines lines, Excerpts& found);
 void read_gpu_list(Lines lines, Excerpts& found);  ///< nvidia-smi, with -L and with nvlink -s.
 void read_smi_query(Lines lines, Excerpts& found);
+void read_smi_columns(Lines lines, Excerpts& found);  ///< --query-gpu with --format=csv.
 void read_lspci(Lines lines, Excerpts& found);
 void read_nccl_tests(Lines lines, Excerpts& found);
 void read_bandwidth_test(Lines lines, Excerpts& found);

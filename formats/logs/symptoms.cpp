@@ -8,6 +8,7 @@
 
 #include "core/words.hpp"
 #include "formats/lines.hpp"
+#include "formats/logs/log_values.hpp"
 
 namespace stepsim::formats {
 namespace {
@@ -95,6 +96,25 @@ std::optional<double> sequence_number(std::string_view line) {
   return static_cast<double>(number);
 }
 
+/// The MiB of the "1.16 GiB" that `text` ends with, or else starts with.
+double mebibytes_in(std::string_view text, bool at_end) {
+  const std::vector<std::string> words = split(text, " ");
+  if (words.size() < 2) return 0;
+  const std::size_t first = at_end ? words.size() - 2 : 0;
+  std::string_view digits = words[first];
+  const double number = take_number(digits).value_or(0);
+  if (words[first + 1].starts_with("GiB")) return 1024 * number;
+  return words[first + 1].starts_with("MiB") ? number : 0;
+}
+
+bool shows_fragments(std::string_view line) {
+  const std::size_t spare = line.find(" is reserved by PyTorch but unallocated");
+  if (spare == std::string_view::npos) return false;
+  const double wanted = mebibytes_in(value_of(line, "Tried to allocate"), false);
+  constexpr double usual_waste = 1024;
+  return wanted > 0 && mebibytes_in(line.substr(0, spare), true) > std::max(wanted, usual_waste);
+}
+
 LineVisitor recorder(std::string name, Symptoms& symptoms) {
   return [name = std::move(name), &symptoms](std::string_view line, std::size_t number) {
     ++symptoms.lines_after_last;
@@ -107,6 +127,7 @@ LineVisitor recorder(std::string name, Symptoms& symptoms) {
         sighting.line = quotation(line, start);
         if (symptom == Symptom::collective_timeout)
           symptoms.timed_out_collective = sequence_number(line);
+        if (symptom == Symptom::gpu_out_of_memory) symptoms.fragmented = shows_fragments(line);
       }
       // Ranks that print at once share a line.
       for (std::size_t at = start; at != std::string_view::npos; at = line.find(text, at + 1))

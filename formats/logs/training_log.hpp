@@ -8,7 +8,7 @@ namespace stepsim::formats {
 
 /// How fast a run went, in what its log counts. Only the scenario can turn that into steps.
 struct Pace {
-  enum class Unit { step, pass, sample, token_of_a_gpu };
+  enum class Unit { step, pass, sample, token, token_of_a_gpu };
   Unit unit = Unit::step;
   double seconds = 0;
   std::string source;  ///< "the progress bar"

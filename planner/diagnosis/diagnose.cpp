@@ -64,9 +64,10 @@ void add_suspects(const Subject& job, const TimedRun& run, std::span<const Timed
 /// A gain is simulated on the expected step, and says nothing of the gap.
 void add_gains_on_observed(const TimedRun& run, std::vector<Finding>& findings) {
   for (Finding& finding : findings) {
-    if (!finding.speedup_range || run.excess() < 1) continue;
+    if (!finding.speedup_range) continue;
     finding.fix +=
-        fmt::format(" The gain is on the expected step; if what is unexplained goes too, it is {}.",
+        fmt::format(" The gain is on the expected step; {}, it is {}.",
+                    run.excess() < 1 ? "against the real run" : "if what is unexplained goes too",
                     times_text(*finding.speedup * run.excess()));
   }
 }

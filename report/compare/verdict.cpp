@@ -50,6 +50,13 @@ std::pair<std::string, std::string> outcome_of(const Option& option, const Resul
   return {option.verdict == Verdict::faster ? "yes" : "no", gain};
 }
 
+std::string likely_text(double speedup, Range<double> range) {
+  const std::string low = factor_text(range.low);
+  const std::string high = factor_text(range.high);
+  if (low == high) return low;
+  return fmt::format("{} (likely {} to {})", factor_text(speedup), low, high);
+}
+
 std::string over_observed_text(const OverObserved& over) {
   const std::string text =
       fmt::format("Against your real run it would be {} times as fast", factor_text(over.speedup));
@@ -115,7 +122,8 @@ std::vector<std::string> caveats(const Option& option, const Result& baseline) {
       std::abs(*option.speedup_at_x4 / option.speedup - 1) > 0.03) {
     sentences.push_back(fmt::format(
         "That is in x16 slots, where the speed-up is {}. Yours may be x4, where it is {}.",
-        factor_text(option.speedup), factor_text(*option.speedup_at_x4)));
+        likely_text(option.speedup, option.range_at_x16),
+        likely_text(*option.speedup_at_x4, option.range_at_x4)));
   }
   if (option.result.fits() && option.result.memory.borderline())
     sentences.emplace_back("Its memory is borderline.");

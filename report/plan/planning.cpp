@@ -65,7 +65,9 @@ std::string devices_text(const Plan& plan, const PlanQuestion& question) {
 
 std::string communication_text(const Training& training) {
   std::vector<std::string> parts;
-  const bool fsdp = training.fsdp_version.has_value();
+  const bool fsdp = training.fsdp_version.has_value() &&
+                    (training.strategy == Strategy::fsdp || training.strategy == Strategy::hsdp ||
+                     training.strategy == Strategy::fsdp_grad_op);
   if (fsdp) parts.push_back(fmt::format("FSDP {}", *training.fsdp_version));
   if (training.bucket_size.has_value() && !fsdp) {
     parts.push_back("buckets of " + text_of(*training.bucket_size));

@@ -191,3 +191,12 @@ def test_a_machine_may_be_a_profile(stepsim, tmp_path):
     answer = ask(stepsim, f"--model gpt2 --gpu 3090 --as-stated --with machine={profile}")
     direct = stepsim.json("simulate", "--model", "gpt2", "--gpu", "l4", "--gpus", 4)
     assert answer["options"][0]["result"]["step_time_s"] == direct["step_time_s"]
+
+
+def test_each_width_of_slot_is_given_its_own_part_of_the_range(stepsim):
+    line = "--model gpt2-large --gpu 3090 --gpus 2 --micro-batch 2 --with nvlink=pairs --as-stated"
+    text = read(stepsim, line)
+    for slot in ("4.0x16", "4.0x4"):
+        option = ask(stepsim, f"{line} --pcie {slot}")["options"][0]
+        low, high = option["speedup_range"]
+        assert f"{option['speedup']:.2f} (likely {low:.2f} to {high:.2f})" in text

@@ -201,3 +201,27 @@ def test_what_is_not_a_training_step_is_refused(stepsim, line):
 
 def test_a_missing_log_is_named(stepsim):
     assert 'there is no file "runs/a.log"' in stepsim.refusal(*JOB, "--observed", "runs/a.log")
+
+
+@pytest.mark.parametrize(
+    ("words", "seconds"),
+    [
+        (" [ 121/3000 02:24 < 57:35, 0.83 it/s, Epoch 0.12/3]", 144 / 120),
+        ("[ 501/3000 02:05 < 10:25, 4.00 it/s, Epoch 0.50/3]", 0.25),
+        ("[3001/3001 1:00:00, Epoch 3/3]", 1.2),
+        ("120/3000 [02:24<58:07,  1,20s/it]", 1.2),
+        ("1.2 seconds per step", 1.2),
+        ("1m30s", 90),
+        ("0:01:30/step", 90),
+        ("4 samples/s", 8 / 4),  # A step is 2 GPUs x 4 passes x 1,024 tokens.
+        ("4,096 tokens per second", 8 * 1024 / 4096),
+        ("4k tokens/s/GPU", 4 * 1024 / 4000),
+    ],
+)
+def test_a_speed_as_people_have_it(step, words, seconds):
+    assert step(words) == approx(seconds, rel=0.01)
+
+
+@pytest.mark.parametrize("words", ["1:30", "1h30", "0 samples/s", "1,5 samples/s"])
+def test_a_speed_that_could_mean_two_things_or_none_is_refused(stepsim, words):
+    assert words in stepsim.refusal(*JOB, "--observed", words)

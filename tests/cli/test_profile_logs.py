@@ -184,3 +184,50 @@ def test_logs_that_contradict_each_other(stepsim, tmp_path):
 )
 def test_refusals(stepsim, text, message):
     assert message in stepsim.refusal("calibrate", "--from", "-", stdin=text)
+
+
+def test_the_query_that_compare_asks_for_gives_the_slots(stepsim):
+    text = (
+        "$ nvidia-smi --query-gpu=pcie.link.gen.max,pcie.link.width.current --format=csv\r\n"
+        "pcie.link.gen.max, pcie.link.width.current\r\n4, 16\r\n3, 4\r\n$ \r\n"
+    )
+    assert read(stepsim, text)["cluster"] == {"gpus_per_node": 2, "pcie": ["4.0x16", "3.0x4"]}
+
+
+@pytest.mark.parametrize(("cap", "limit"), [(250, "250W"), (350, None), (420, None)])
+def test_a_lowered_power_limit_is_read_from_a_table_or_a_query(stepsim, cap, limit):
+    table = (
+        "|   0  NVIDIA GeForce RTX 3090   Off |   00000000:01:00.0 Off |     N/A |\n"
+        f"| 30%   35C    P8    22W /  {cap}W |      3MiB /  24576MiB |   0%  Default |\n"
+    )
+    query = f"index, name, power.limit [W]\n0, NVIDIA GeForce RTX 3090, {cap}.00 W\n"
+    for text in (table, query):
+        cluster = read(stepsim, text)["cluster"]
+        assert (cluster["gpu"], cluster.get("power_limit")) == ("rtx-3090", limit)
+
+
+def two_desktop_cards(stepsim, folder, gbps):
+    """A profile from the one row that `compare` asks for."""
+    timings = f"{2**28 / gbps / 1e3:.1f} {gbps:.2f} {gbps:.2f} 0"
+    path = folder / f"{gbps}.json"
+    row = f"{2**28} {2**26} float sum -1 {timings} {timings}\n"
+    return path, read(stepsim, ranks(1, 2) + row, "--output", path)
+
+
+@pytest.mark.parametrize("gbps", [0.5, 1.1, 3, 7.5, 12])
+def test_one_all_reduce_on_two_desktop_cards_sets_the_speed_of_other_sizes(stepsim, tmp_path, gbps):
+    path, profile = two_desktop_cards(stepsim, tmp_path, gbps)
+    assert profile["residuals"][0]["median_error"] < 0.03
+    bucket = json.dumps({"collective": {"op": "all_reduce", "bytes": "25MiB"}})
+    answer = stepsim.json("collective", "-", "--machine", path, stdin=bucket)
+    assert answer["busbw_gbps"] == pytest.approx(gbps, rel=0.1)
+    assert any("stepsim doctor" in note for note in profile["notes"]) == (gbps <= 3)
+
+
+def test_measured_slots_are_not_tried_at_x4(stepsim, tmp_path):
+    path, _ = two_desktop_cards(stepsim, tmp_path, 1.1)
+    job = ("--model", "gpt2-large", "--micro-batch", 2, "--machine", path)
+    answer = stepsim.json("compare", *job, "--with", "nvlink=pairs")
+    (option,) = answer["options"]
+    assert (option["speedup_at_x4"], option["verdict"]) == (None, "faster")
+    assert answer["baseline"]["step_time_s"] > 2 * 774e6 / 1.1e9  # Its gradients, in 16 bits.

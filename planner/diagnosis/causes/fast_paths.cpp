@@ -42,6 +42,11 @@ void add_hidden_path(const Subject& job, const std::string& name, const Cluster&
   if (!source) return;
   Lead lead{"fast-path-off", Weight::waste,
             fmt::format("{}, so {}", *source, cost_text(job, network))};
+  // The variable is often set where there is no such network, and then hides nothing.
+  if (network && !cluster.network.kind.stated()) {
+    lead.evidence += " That the nodes have InfiniBand is assumed from their GPUs.";
+    lead.check = "ibv_devinfo";
+  }
   std::string fix = fmt::format("Unset {}.", name);
   if (in_log) {
     fix = network ? "Unset NCCL_IB_DISABLE, and give the job the RDMA devices and libibverbs."

@@ -115,6 +115,13 @@ std::vector<Finding> log_findings(const Symptoms& log, const Subject* job,
                         .fix = fix,
                         .certainty = certainty,
                         .check = check});
+    if (symptom == Symptom::gpu_out_of_memory && log.fragmented) {
+      Finding& finding = findings.back();
+      finding.evidence +=
+          " PyTorch held more unused memory than it was asked for, but in pieces too small.";
+      finding.fix.insert(
+          0, "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, which may be enough. ");
+    }
   }
   const auto append = [&](const std::vector<Finding>& more) {
     findings.insert(findings.end(), more.begin(), more.end());
