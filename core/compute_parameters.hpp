@@ -46,6 +46,7 @@ struct ComputeParameters {
   double backward_launch = 0;
   double module_launch = 0;
   double function_launch = 0;
+  double transformer_engine_launch = 0;
   double library_launch = 0;
   double direct_launch = 0;
   double quantized_launch = 0;
@@ -111,6 +112,7 @@ inline constexpr auto compute_constants = std::to_array<Constant<ComputeParamete
     {"backward_launch", &ComputeParameters::backward_launch},
     {"module_launch", &ComputeParameters::module_launch},
     {"function_launch", &ComputeParameters::function_launch},
+    {"transformer_engine_launch", &ComputeParameters::transformer_engine_launch},
     {"library_launch", &ComputeParameters::library_launch},
     {"direct_launch", &ComputeParameters::direct_launch},
     {"quantized_launch", &ComputeParameters::quantized_launch},

@@ -65,7 +65,8 @@ struct Doubts {
   std::vector<UncertainInput> inputs;
 
   // Standard deviations of the logarithm.
-  double time_floor = 0;  ///< What no input explains.
+  double time_floor = 0;        ///< What no input explains.
+  double split_time_floor = 0;  ///< The same under model parallelism, if that is more.
   double memory_floor = 0;
   double noise = 0;  ///< Between repeats of one run.
 };

@@ -111,7 +111,9 @@ Response respond(const Trial& trial, const Evidence& evidence) {
       entry.second[end] = shift_of(trial.at(probes.at(entry.first)[end]), result);
   });
 
-  Width time(floor_of(result, evidence.timed_runs, doubts.time_floor, floor_between, doubts));
+  const bool is_split = degrees_of(result.scenario.training).split_the_model();
+  const double time_floor = std::max(doubts.time_floor, is_split ? doubts.split_time_floor : 0);
+  Width time(floor_of(result, evidence.timed_runs, time_floor, floor_between, doubts));
   Width device(
       floor_of(result, evidence.sized_runs, doubts.memory_floor, memory_floor_between, doubts));
   Width needed = device;

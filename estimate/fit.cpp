@@ -9,10 +9,9 @@
 namespace stepsim::estimate {
 namespace {
 
-constexpr double loss_scale = 0.05;  // Misses well beyond 5% count ever less.
 constexpr double slope_step = 0.04;  // Wide enough to step over the kinks of max() and of buckets.
 constexpr int most_steps = 3;
-constexpr int most_halvings = 1;
+constexpr int most_halvings = 2;
 
 std::vector<Measurement> answered(std::vector<Measurement> runs, const Parameters& parameters) {
   std::erase_if(runs, [&](const Measurement& run) { return !miss_of(run, parameters); });
@@ -67,7 +66,7 @@ void Fit::take_slopes() {
   }
 }
 
-Parameters Fit::stepped(const Point& from, std::string_view left_out) const {
+Parameters Fit::stepped(const Point& from, std::string_view left_out, Start start) const {
   std::vector<Unknown> unknowns;
   for (const std::size_t index : fitted_) {
     const Belief& belief = knowledge_.beliefs[index];
@@ -75,8 +74,8 @@ Parameters Fit::stepped(const Point& from, std::string_view left_out) const {
     unknowns.push_back({distance_to(belief.prior), belief.prior_doubt, distance_to(belief.low),
                         distance_to(belief.high)});
   }
-  const std::vector<double> step =
-      robust_step(equations_.residuals(from.misses, left_out), slopes_, unknowns, loss_scale);
+  const std::vector<double> step = robust_step(equations_.residuals(from.misses, left_out), slopes_,
+                                               unknowns, loss_scale, start);
   Parameters moved = from.parameters;
   for (std::size_t i = 0; i < step.size(); ++i) moved[fitted_[i]] *= std::exp(step[i]);
   return moved;
@@ -84,7 +83,7 @@ Parameters Fit::stepped(const Point& from, std::string_view left_out) const {
 
 Fit::Point Fit::descend(Point point, std::string_view left_out) const {
   for (int taken = 0; taken < most_steps; ++taken) {
-    Parameters target = stepped(point, left_out);
+    Parameters target = stepped(point, left_out, Start::here);
     bool lowered = false;
     for (int halvings = 0; halvings <= most_halvings && !lowered; ++halvings) {
       Point next = point_at(target);
@@ -107,7 +106,7 @@ void Fit::improve() {
 
 Parameters Fit::without(std::string_view team) const {
   // The first step is taken whatever it costs: the present values have seen this team.
-  return descend(point_at(stepped({parameters(), misses_}, team)), team).parameters;
+  return descend(point_at(stepped({parameters(), misses_}, team, Start::priors)), team).parameters;
 }
 
 }  // namespace stepsim::estimate

@@ -38,7 +38,7 @@ class Fit {
 
   [[nodiscard]] Point point_at(const Parameters& parameters) const;
   [[nodiscard]] double cost_of(const Point& point, std::string_view left_out) const;
-  [[nodiscard]] Parameters stepped(const Point& from, std::string_view left_out) const;
+  [[nodiscard]] Parameters stepped(const Point& from, std::string_view left_out, Start start) const;
   [[nodiscard]] Point descend(Point point, std::string_view left_out) const;
   void take_slopes();
 

@@ -8,9 +8,10 @@
 namespace stepsim::estimate {
 
 std::vector<double> robust_step(std::span<const Residual> residuals, std::span<const double> slopes,
-                                std::span<const Unknown> unknowns, double scale) {
-  constexpr int reweightings = 20;
-  constexpr double widest_scale = 0.3;
+                                std::span<const Unknown> unknowns, double scale, Start start) {
+  const bool afresh = start == Start::priors;
+  const int reweightings = afresh ? 20 : 6;
+  const double widest_scale = afresh ? 0.3 : scale;
   constexpr double narrowing = 0.75;
   constexpr double stiff = 1e9;
   const Eigen::Index rows = std::ssize(residuals);
@@ -18,7 +19,8 @@ std::vector<double> robust_step(std::span<const Residual> residuals, std::span<c
   const Eigen::Map<const Eigen::MatrixXd> jacobian(slopes.data(), rows, columns);
 
   Eigen::VectorXd step(columns);
-  for (Eigen::Index column = 0; column < columns; ++column) step[column] = unknowns[column].prior;
+  for (Eigen::Index column = 0; column < columns; ++column)
+    step[column] = afresh ? unknowns[column].prior : 0;
   std::vector<bool> pinned(columns);
   for (int round = 0; round < reweightings; ++round) {
     const double width = std::max(scale, widest_scale * std::pow(narrowing, round));

@@ -20,18 +20,23 @@ struct Residual {
   double weight = 0;
 };
 
+/// Where a search begins.
+enum class Start {
+  priors,  ///< With a wide scale that it narrows, so the answer owes nothing to the present values.
+  here     ///< For the nearest minimum.
+};
+
 /// The step, within bounds, that minimises
 ///
 ///     sum of weight x loss(value + slopes . step)  +  sum of ((step - prior) / doubt)^2 / 2
 ///
 /// by reweighted least squares. The loss is Cauchy's, ln(1 + (r / scale)^2) / 2, so that a machine
 /// that was not as described pulls ever less. `slopes` holds one column for each unknown.
-///
-/// That loss has local minima. The search starts at the priors, with a wide scale that it narrows,
-/// so that the answer owes nothing to the present values.
+/// That loss has local minima, so the answer depends on `start`.
 [[nodiscard]] std::vector<double> robust_step(std::span<const Residual> residuals,
                                               std::span<const double> slopes,
-                                              std::span<const Unknown> unknowns, double scale);
+                                              std::span<const Unknown> unknowns, double scale,
+                                              Start start = Start::priors);
 
 struct CurveFit {
   std::vector<double> unknowns;

@@ -5,7 +5,9 @@
 #include <cmath>
 #include <map>
 #include <tuple>
+#include <utility>
 
+#include "core/degrees.hpp"
 #include "core/error.hpp"
 #include "sim/collectives/communicator.hpp"
 #include "sim/simulate.hpp"
@@ -15,6 +17,30 @@ namespace {
 
 /// A run this near the edge of memory counts a little even where `fits` is right.
 constexpr double fit_margin = 0.02;
+
+/// The place about which `values` have the least loss, found from their median. Unlike their
+/// mean, it stays with the many where a few runs are far off.
+double centre_of(std::vector<double> values) {
+  constexpr int reweightings = 4;
+  std::ranges::sort(values);
+  double centre = (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+  for (int round = 0; round < reweightings; ++round) {
+    double pull = 0;
+    double weights = 0;
+    for (const double value : values) {
+      const double weight = 1 / (loss_scale * loss_scale + (value - centre) * (value - centre));
+      pull += weight * value;
+      weights += weight;
+    }
+    centre = pull / weights;
+  }
+  return centre;
+}
+
+bool runs_split_model(const Measurement& run) {
+  const auto* const job = std::get_if<Scenario>(&run.scenario);
+  return job != nullptr && degrees_of(job->training).split_the_model();
+}
 
 Miss training_miss(const Measurement& run, const Result& result) {
   Miss miss{.predicted = result.step_time};
@@ -81,9 +107,10 @@ Equations::Equations(std::span<const Measurement> runs, std::span<const Miss> mi
   const auto is_training = [&](const Equation& equation) {
     return std::holds_alternative<Scenario>(runs[equation.run].scenario);
   };
-  std::map<std::tuple<std::string_view, bool, Kind>, double> counts;
+  std::map<std::tuple<std::string_view, bool, bool, Kind>, double> counts;
   const auto count = [&](const Equation& equation) -> double& {
-    return counts[{runs[equation.run].team, is_training(equation), equation.kind}];
+    const Measurement& run = runs[equation.run];
+    return counts[{run.team, is_training(equation), runs_split_model(run), equation.kind}];
   };
   for (const Equation& equation : equations_) ++count(equation);
   for (Equation& equation : equations_) {
@@ -95,18 +122,22 @@ Equations::Equations(std::span<const Measurement> runs, std::span<const Miss> mi
 
 std::vector<Residual> Equations::residuals(std::span<const Miss> misses,
                                            std::string_view left_out) const {
-  std::vector<double> means(groups_.size());
-  for (std::size_t group = 0; group < groups_.size(); ++group) {
-    for (const std::size_t run : groups_[group]) means[group] += misses[run].time.value_or(0);
-    means[group] /= static_cast<double>(groups_[group].size());
+  std::vector<double> centres;
+  centres.reserve(groups_.size());
+  for (const std::vector<std::size_t>& group : groups_) {
+    std::vector<double> times;
+    times.reserve(group.size());
+    for (const std::size_t run : group) times.push_back(misses[run].time.value_or(0));
+    centres.push_back(centre_of(std::move(times)));
   }
   std::vector<Residual> residuals;
   residuals.reserve(equations_.size());
   for (const Equation& equation : equations_) {
     const Miss& miss = misses[equation.run];
     double value = miss.time.value_or(0);
-    // The difference of two runs varies sqrt(2) times as much as one run about its group's mean.
-    if (equation.kind == Kind::ratio) value = std::sqrt(2.0) * (value - means[equation.group]);
+    // The difference of two runs varies sqrt(2) times as much as one run about its group's
+    // centre.
+    if (equation.kind == Kind::ratio) value = std::sqrt(2.0) * (value - centres[equation.group]);
     if (equation.kind == Kind::memory) value = miss.memory.value_or(0);
     if (equation.kind >= Kind::finished) value = miss.fit.value_or(0);
     residuals.push_back({value, runs_[equation.run].team == left_out ? 0 : equation.weight});

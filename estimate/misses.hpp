@@ -11,6 +11,9 @@
 
 namespace stepsim::estimate {
 
+/// Of the fit's loss: misses well beyond 5% count ever less.
+inline constexpr double loss_scale = 0.05;
+
 /// How far one prediction is from its measurement, as logarithms of predicted over measured.
 struct Miss {
   Seconds predicted;
@@ -26,7 +29,7 @@ struct Miss {
 
 /// The equations of a fit: each run's time, its time against the others of its group, its memory
 /// and whether it fits. Within each of these kinds every team weighs the same, however many runs it
-/// has.
+/// has. Its runs with model parallelism use other code than its others, and so count apart.
 class Equations {
  public:
   Equations(std::span<const Measurement> runs, std::span<const Miss> misses);

@@ -1,5 +1,7 @@
 #include "estimate/scope.hpp"
 
+#include "core/degrees.hpp"
+
 namespace stepsim::estimate {
 namespace {
 
@@ -7,13 +9,9 @@ bool offloads(const Offload& offload, OffloadTarget target) {
   return offload.optimizer == target || offload.params == target || offload.activations == target;
 }
 
-bool offloads_state(const Offload& offload) {
-  return offload.optimizer != OffloadTarget::none || offload.params != OffloadTarget::none;
-}
-
 bool has_hooks(const Training& training) {
   const Strategy strategy = *training.strategy;
-  return offloads_state(training.offload) ||
+  return offloads_state(training) ||
          (strategy != Strategy::single && strategy != Strategy::dp && strategy != Strategy::ddp &&
           strategy != Strategy::layer_split);
 }
@@ -58,9 +56,9 @@ bool is_within(Scope scope, const Result& result) {
     case Scope::network:
       return *cluster.nodes > 1;
     case Scope::cpu_optimizer:
-      return offloads_state(training.offload);
+      return offloads_state(training);
     case Scope::host_memory:
-      return offloads_state(training.offload) || result.traffic[Cause::pcie].value() > 0;
+      return offloads_state(training) || result.traffic[Cause::pcie].value() > 0;
     case Scope::disks:
       return offloads(training.offload, OffloadTarget::nvme) ||
              data.bytes_per_sample.value_or({}).value() > 0;

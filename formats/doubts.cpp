@@ -54,6 +54,7 @@ Doubts built_in_doubts() {
     const double width = member(file, section + "_width").number();
     (of_memory ? doubts.memory_floor : doubts.time_floor) =
         width * member(file, section + "_floor").number();
+    if (!of_memory) doubts.split_time_floor = width * member(file, "split_time_floor").number();
     for (const auto& [name, row] : *member(file, section).node.map()) {
       doubts.inputs.push_back(read_input(name, row, width));
       doubts.inputs.back().of_memory = of_memory;

@@ -11,9 +11,11 @@ namespace stepsim::workload {
 /// Which of the kernels that eager Transformers launches one by one are a single kernel.
 struct Fusion {
   bool norm = false;  ///< RMSNorm, and rotary embeddings, as Liger, Apex and flash-attn have them.
+  bool triton_norm = false;  ///< Those two are written in Triton, as in Liger and flash-attn.
   /// Activations, SwiGLU, and bias + dropout + residual.
   bool pointwise = false;
-  bool projections = false;  ///< Queries, keys and values are one product, as are gate and up.
+  bool projections = false;      ///< Queries, keys and values are one product, as are gate and up.
+  bool grouped_products = true;  ///< Else cuBLAS is called for each expert of a group.
   bool softmax = false;   ///< Scale, mask and softmax of unfused attention, in 16 bits (Megatron).
   bool fp8_casts = true;  ///< Scale, cast and transpose, as in Transformer Engine but not torchao.
   bool keeps_fp8_weights = false;  ///< Casts them once a step, as Transformer Engine does.
@@ -38,6 +40,7 @@ struct Split {
   bool sequence = false;    ///< These GPUs also split the tokens between attention and the MLP.
   bool own_layers = false;  ///< Megatron's parallel Linears, rather than DTensor's hooks.
   bool overlaps = false;    ///< Their gathers and scatters run beside the products, in turns.
+  bool own_tokens_first = false;  ///< Multiplies them while the others' arrive, as nanotron does.
   int context = 1;
   ContextMethod context_method = ContextMethod::ring;
   int expert = 1;
@@ -63,9 +66,11 @@ struct Recipe {
   bool autocast = false;  ///< To 16 bits.
   bool fp16 = false;      ///< Rather than bf16. Only then can softmax widen its input by itself.
   bool fp8 = false;       ///< The blocks' Linears multiply in fp8, with the casts that this takes.
+  bool fp8_transposes = true;  ///< cuBLAS wants fp8 operands laid out along k, but on the B200.
   bool channels_last = false;
   bool tf32_convolutions = false;  ///< cuDNN runs fp32 ones on tensor cores, from Ampere on.
   bool fused_attention = true;
+  bool packs_sequences = false;   ///< Copies them end to end for flash-attn's varlen kernel.
   bool padding_mask = false;      ///< An encoder is given one, as tokenizers make it.
   bool transformers_code = true;  ///< If not, a GELU that the config leaves open is PyTorch's own.
   Fusion fusion;

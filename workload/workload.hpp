@@ -59,8 +59,10 @@ struct Operator {
   DType type = DType::fp32;    ///< Of its arithmetic.
   bool dispatched = true;      ///< False where a library or compiled code launches it, not PyTorch.
   bool waits_for_gpu = false;  ///< The host reads its result before going on.
+  bool triton = false;         ///< Its launcher is Python, and as slow as a library's call.
   Exchange exchange;
-  double count = 1;  ///< Times in a row, as in a loop over experts.
+  double count = 1;     ///< Times in a row, as in a loop over experts.
+  double launches = 1;  ///< That the library makes for one run, on streams side by side.
   double m = 0;
   double n = 0;
   double k = 0;

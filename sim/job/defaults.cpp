@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/degrees.hpp"
+
 namespace stepsim::sim {
 namespace {
 
@@ -53,6 +55,14 @@ ReduceType usual_reduce_type(const Job& job) {
   return is_fp16(precision) ? ReduceType::fp16 : ReduceType::bf16;
 }
 
+/// DDP's, or Megatron's. nanotron fills DDP's with 16-bit gradients, whatever it then reduces.
+Bytes usual_bucket(const Job& job) {
+  constexpr Bytes of_ddp = 25 * mib;
+  if (job.habits.accumulates_after_backward) return of_ddp * (job.reduce_bytes() / 2);
+  if (!job.habits.flat_gradients) return of_ddp;
+  return Bytes{std::max(4e7, 1e6 * job.layout.replicas()) * job.reduce_bytes()};
+}
+
 void assume_reduction(Job& job) {
   Training& training = job.scenario.training;
   training.reduce_dtype.assume(usual_reduce_type(job));
@@ -62,10 +72,8 @@ void assume_reduction(Job& job) {
   bool every_pass = true;
   switch (job.runtime) {
     case Runtime::replicated:
-      training.overlap_comm.assume(job.habits.overlaps_reduction);
-      training.bucket_size.assume(job.habits.flat_gradients
-                                      ? std::max(4e7, 1e6 * job.layout.replicas()) * element
-                                      : 25 * mib);
+      training.overlap_comm.assume(job.habits.overlaps_reduction && !job.slices_each_tensor());
+      training.bucket_size.assume(usual_bucket(job));
       if (job.workload.tied_parameters > 0 && !job.habits.flat_gradients)
         training.legacy_ddp.assume(false);
       every_pass = false;
@@ -127,11 +135,10 @@ void assume_communication(Job& job) {
 
   if (job.has_buckets()) assume_reduction(job);
 
-  const bool offloads_state =
-      offload.optimizer != OffloadTarget::none || offload.params != OffloadTarget::none;
-  if (offloads_state)
+  if (offloads_state(training))
     training.cpu_threads.assume(std::max(1, *cluster.cpu_cores / *cluster.gpus_per_node));
-  if (offloads_state || offload.activations != OffloadTarget::none) offload.pin_memory.assume(true);
+  if (offloads_state(training) || offload.activations != OffloadTarget::none)
+    offload.pin_memory.assume(true);
 }
 
 }  // namespace stepsim::sim

@@ -8,7 +8,8 @@ Habits habits_of(Framework framework) {
     case Framework::pytorch:
       return {.clips_gradients = false, .keeps_logits = true};
     case Framework::hf_trainer:
-      return {.fused_loss_takes_head = true,
+      return {.fusion = {.triton_norm = true},
+              .fused_loss_takes_head = true,
               .full_recompute = Recompute::whole,
               .always_autocasts = true,
               .sgd_has_momentum = false,
@@ -32,6 +33,7 @@ Habits habits_of(Framework framework) {
       return {.fusion = {.norm = true,
                          .pointwise = true,
                          .projections = true,
+                         .grouped_products = false,
                          .softmax = true,
                          .keeps_fp8_weights = true,
                          .accumulation = true,
@@ -47,13 +49,18 @@ Habits habits_of(Framework framework) {
               .own_parallel_layers = true,
               .splits_sequence = false};
     case Framework::nanotron:
-      return {.fusion = {.norm = true, .projections = true, .in_place_loss = true},
-              .full_recompute = Recompute::whole,
-              .python_autograd = true,
-              .pads_vocabulary = true,
-              .flat_gradients = true,
-              .own_zero1 = true,
-              .own_parallel_layers = true};
+      return {
+          .fusion = {.norm = true, .triton_norm = true, .projections = true, .in_place_loss = true},
+          .full_recompute = Recompute::whole,
+          .python_autograd = true,
+          .pads_vocabulary = true,
+          .packs_sequences = true,
+          .flat_gradients = true,
+          .own_zero1 = true,
+          .accumulates_after_backward = true,
+          .slices_each_tensor = true,
+          .own_parallel_layers = true,
+          .own_tokens_first = true};
     case Framework::fused:
       return {.fusion = {.norm = true, .pointwise = true, .loss = true},
               .pads_vocabulary = true,

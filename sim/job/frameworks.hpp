@@ -20,14 +20,20 @@ struct Habits {
   bool keeps_logits = false;     ///< Its loop holds the model's output until after backward.
   bool python_autograd = false;  ///< Its modules are autograd functions written in Python.
   bool pads_vocabulary = false;  ///< To a size that tensor cores like.
+  bool packs_sequences = false;  ///< For flash-attn's varlen kernel, anew in each layer.
   bool offloads_beside_compute = false;
   int loader_workers = 0;
 
   bool flat_gradients = false;  ///< Gradients accumulate in one buffer, which is reduced in place.
   bool own_zero1 = false;       ///< Shards the optimizer itself rather than through DeepSpeed.
   bool overlaps_reduction = true;
+  /// 16-bit gradients live until the end of backward, and only then join the flat buffer.
+  bool accumulates_after_backward = false;
+  /// Its ZeRO-1 all-reduces after backward, and gathers a slice of every tensor from every rank.
+  bool slices_each_tensor = false;
 
   bool own_parallel_layers = false;  ///< Megatron's, which overlap their backward exchanges.
+  bool own_tokens_first = false;     ///< They multiply a GPU's own tokens beside the gather.
   bool splits_sequence = true;       ///< Along with tensor parallelism.
 
   int fsdp_version = 1;

@@ -1,5 +1,6 @@
 #include "sim/job/job.hpp"
 
+#include "core/degrees.hpp"
 #include "sim/job/checks.hpp"
 #include "sim/job/defaults.hpp"
 #include "sim/job/recipe.hpp"
@@ -22,8 +23,8 @@ Runtime runtime_of(const Job& job) {
       if (offloads_params) return Runtime::zero3;
       return offloads_optimizer ? Runtime::zero : Runtime::replicated;
     case Strategy::dp:  // With one GPU it calls the model itself.
-      return job.gpus() == 1 && !offloads_params && !offloads_optimizer ? Runtime::replicated
-                                                                        : Runtime::data_parallel;
+      return job.gpus() == 1 && !offloads_state(training) ? Runtime::replicated
+                                                          : Runtime::data_parallel;
     case Strategy::layer_split:
       return Runtime::layer_split;
     case Strategy::zero1:

@@ -44,6 +44,18 @@ struct Job {
   /// ZeRO from stage 2 on keeps only its slice of the gradients, so it must reduce in every pass.
   [[nodiscard]] bool shards_gradients() const;
 
+  /// Megatron's layers are Transformer Engine's wherever they have fused attention or fp8.
+  [[nodiscard]] bool uses_transformer_engine() const {
+    return training().framework == Framework::megatron &&
+           (training().attention.value_or(Attention::eager) != Attention::eager ||
+            training().precision == Precision::fp8);
+  }
+
+  /// nanotron's ZeRO-1, which does without DDP (nanotron/trainer.py, optim/zero.py).
+  [[nodiscard]] bool slices_each_tensor() const {
+    return habits.slices_each_tensor && training().strategy == Strategy::zero1;
+  }
+
   /// Whether the optimizer keeps fp32 copies of 16-bit trainable weights.
   [[nodiscard]] bool has_master_weights() const;
 

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/degrees.hpp"
 #include "core/error.hpp"
 #include "core/names.hpp"
 #include "sim/job/job.hpp"
@@ -90,11 +91,8 @@ void check_strategy(const Job& job) {
   if (layout.expert > 1 && strategy == Strategy::zero3)
     refuse("expert parallelism", "use zero1 or fsdp");
 
-  const Offload& offload = training.offload;
-  const bool offloads_state =
-      offload.optimizer != OffloadTarget::none || offload.params != OffloadTarget::none;
-  if ((layout.stages > 1 && (offloads_state || offload.activations != OffloadTarget::none)) ||
-      (layout.expert > 1 && offloads_state)) {
+  if ((layout.stages > 1 && training.offload.activations != OffloadTarget::none) ||
+      ((layout.stages > 1 || layout.expert > 1) && offloads_state(training))) {
     throw InputError("training.offload",
                      "is not simulated together with a pipeline or expert parallelism",
                      "leave it out, or shard the model with fsdp or zero3 instead");

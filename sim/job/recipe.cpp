@@ -23,6 +23,10 @@ void choose_types(const Job& job, workload::Recipe& recipe) {
   recipe.adapters = trainer && !casts_weights ? DType::fp32 : recipe.weights;
   recipe.fp16 = is_fp16(precision);
   recipe.fp8 = precision == Precision::fp8;
+  const Gpu& gpu = job.scenario.cluster.gpu_at(0);
+  recipe.fp8_transposes = !job.uses_transformer_engine() ||
+                          gpu.architecture < Architecture::blackwell ||
+                          gpu.memory_kind != MemoryKind::hbm;
 }
 
 workload::Split split_of(const Job& job) {
@@ -32,6 +36,8 @@ workload::Split split_of(const Job& job) {
           .sequence = layout.tensor > 1 && training.sequence_parallel == true,
           .own_layers = job.habits.own_parallel_layers,
           .overlaps = training.overlap_tensor_comm == true,
+          .own_tokens_first = job.habits.own_tokens_first && training.overlap_tensor_comm != true &&
+                              training.precision != Precision::fp8,
           .context = layout.context,
           .context_method = training.context_method.value_or({}),
           .expert = layout.expert,
@@ -55,6 +61,7 @@ workload::Recipe recipe_of(const Job& job, Batch batch) {
                           .channels_last = training.channels_last == true,
                           .tf32_convolutions = job.scenario.cluster.gpu_at(0).tf32.value() > 0,
                           .fused_attention = training.attention != Attention::eager,
+                          .packs_sequences = job.habits.packs_sequences,
                           .padding_mask = true,
                           .transformers_code = training.framework == Framework::hf_trainer,
                           .fusion = job.habits.fusion,

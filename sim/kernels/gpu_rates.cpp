@@ -48,7 +48,8 @@ FlopsPerSecond microbenchmark_rate(const Gpu& gpu) {
 double training_share(const Gpu& gpu, const ComputeParameters& parameters) {
   if (gpu.architecture < Architecture::ampere) return parameters.gemm_share_volta;
   if (gpu.memory_kind != MemoryKind::hbm) return parameters.gemm_share_ampere;
-  if (gpu.architecture == Architecture::blackwell) return parameters.gemm_share_blackwell;
+  if (gpu.architecture == Architecture::blackwell)
+    return parameters.gemm_share_hopper * parameters.gemm_share_blackwell;
   return gpu.architecture == Architecture::ampere ? parameters.gemm_share_a100
                                                   : parameters.gemm_share_hopper;
 }

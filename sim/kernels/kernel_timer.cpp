@@ -119,7 +119,12 @@ Seconds KernelTimer::attention_time(const Operator& op, Phase phase) const {
   // Softmax costs the same for any head size: FlashAttention's charts lose 10% from 128 to 64.
   const double softmax = 0.89 + 14 / op.k;
   const double tiles = padding(op.m, tile_side) * padding(op.n, tile_side / 2);
-  return overlapped(op.flops / rate * (tiles * softmax * (1 + parameters_->attention_ramp / keys)),
+  // A SM takes a tile of one head's queries through all their keys, so few heads leave SMs idle.
+  // Under a causal mask the longest tile sees twice the mean.
+  const Flops wave = op.flops * (std::min(op.m, tile_side) * gpu_->sms / (op.batch * op.m) *
+                                 std::min(op.n / keys, 2.0));
+  const Flops padded = op.flops * (tiles * (1 + parameters_->attention_ramp / keys));
+  return overlapped((padded + parameters_->gemm_tail * wave) * softmax / rate,
                     memory_time(op.traffic, parameters_->pointwise_share));
 }
 
@@ -163,17 +168,21 @@ Seconds KernelTimer::duration(const Operator& op, Phase phase) const {
 
 Seconds KernelTimer::launch_time(const Operator& op, Phase phase) const {
   const ComputeParameters& p = *parameters_;
-  const double library = calls_library(op.kind) ? p.library_launch : 0;
+  const double library = calls_library(op.kind) || op.triton ? p.library_launch : 0;
   if (op.kind == OperatorKind::dequantize) return p.quantized_launch * host_tick_;
-  if (!op.dispatched) return (p.direct_launch + library) * host_tick_;
+  const double direct = p.direct_launch + library;
+  if (!op.dispatched) return op.launches * direct * host_tick_;
   const double dispatch = phase == Phase::backward ? p.backward_launch : p.forward_launch;
-  return (dispatch + library + (phase == Phase::recompute ? p.checkpoint_launch : 0)) * host_tick_;
+  return (dispatch + library + (phase == Phase::recompute ? p.checkpoint_launch : 0) +
+          (op.launches - 1) * direct) *
+         host_tick_;
 }
 
 Run KernelTimer::run(std::span<const Operator> operators, int module_calls, Phase phase) const {
   if (operators.empty()) return {};
   const double module = (phase == Phase::backward ? 0 : parameters_->module_launch) +
-                        (settings_.python_autograd ? parameters_->function_launch : 0);
+                        (settings_.python_autograd ? parameters_->function_launch : 0) +
+                        (settings_.transformer_engine ? parameters_->transformer_engine_launch : 0);
   Run all = python(module_calls * module);
   for (const Operator& op : operators) {
     all += Run::kernels(op.count, launch_time(op, phase), duration(op, phase));

@@ -20,6 +20,7 @@ struct KernelSettings {
   bool tf32 = false;  ///< For matrix products. cuDNN's convolutions use it in any case.
   bool bf16 = false;  ///< Emulated before Ampere.
   bool python_autograd = false;
+  bool transformer_engine = false;
   bool pads_matrices = false;
   int ranks = 1;     ///< That wait for each other, and so for the slowest.
   double speed = 1;  ///< Of this GPU, as a share of a healthy one's.

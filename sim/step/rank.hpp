@@ -72,6 +72,7 @@ class Rank {
   Rank(Step& step, int index, RankClass members, const GpuCost& cost);
 
   [[nodiscard]] const Step& step() const { return step_; }
+  [[nodiscard]] Step& step() { return step_; }
   [[nodiscard]] const Job& job() const;
   [[nodiscard]] const ComputeParameters& parameters() const;
   [[nodiscard]] const KernelTimer& timer() const { return cost_.timer; }

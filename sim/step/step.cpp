@@ -54,6 +54,7 @@ const GpuCost& Step::cost_on(const RankClass& members) {
       .tf32 = training.precision != Precision::fp32,
       .bf16 = is_bf16(*training.precision),
       .python_autograd = job_.habits.python_autograd,
+      .transformer_engine = job_.uses_transformer_engine(),
       .pads_matrices = job_.habits.pads_vocabulary,
       .ranks = job_.meeting_ranks(),
       .speed = speed};

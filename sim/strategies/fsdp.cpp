@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/degrees.hpp"
 #include "core/reversed.hpp"
 #include "sim/strategies/autograd.hpp"
 #include "sim/strategies/optimizer.hpp"
@@ -28,8 +29,7 @@ class Fsdp {
         reshards_(training_.strategy != Strategy::fsdp_grad_op),
         overlaps_(*training_.overlap_comm),
         skips_sync_(training_.sync_every_pass == false),
-        offloaded_(training_.offload.params != OffloadTarget::none ||
-                   training_.offload.optimizer != OffloadTarget::none),
+        offloaded_(offloads_state(training_)),
         widening_(job_.has_master_weights() ? 2 : 1) {
     for (const LayerCost* layer : rank.model().layers()) {
       if (is_unit(layer)) {

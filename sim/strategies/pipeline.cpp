@@ -4,6 +4,7 @@
 // In plain 1F1B a send and the next receive are one blocking call, which ends when both
 // neighbours have made theirs. Interleaved and in GPipe, messages travel beside the kernels.
 
+#include "sim/strategies/fp8_scales.hpp"
 #include "sim/strategies/input_pipeline.hpp"
 #include "sim/strategies/pipeline_cuts.hpp"
 #include "sim/strategies/pipeline_messages.hpp"
@@ -34,6 +35,7 @@ class Stage {
         messages_(messages),
         held_(held_by(rank, cuts)),
         replica_(rank, held_),
+        scales_(rank, held_),
         blocks_(job_.layout.chunks == 1 &&
                 job_.training().pipeline_schedule != PipelineSchedule::gpipe) {
     for (int chunk = rank.members().stage; chunk + 1 < std::ssize(cuts);
@@ -114,6 +116,7 @@ class Stage {
     } else {
       rank_.launch(turn.backward ? chunk.backward : chunk.forward, Held::activations);
     }
+    scales_.agree(pass);
   }
 
   Rank& rank_;
@@ -121,6 +124,7 @@ class Stage {
   const PipelineMessages& messages_;
   Cost held_;
   Replica replica_;
+  Fp8Scales scales_;
   bool blocks_;
   std::vector<Chunk> chunks_;
 };

@@ -1,41 +1,22 @@
 #include "sim/strategies/pipeline_cuts.hpp"
 
 #include <algorithm>
+#include <span>
+
+#include "core/stages.hpp"
 
 namespace stepsim::sim {
 namespace {
 
 bool is_block(const LayerCost* layer) { return layer->layer->role == workload::LayerRole::block; }
 
-std::vector<int> blocks_by_stage(const Job& job, int blocks) {
-  const Training& training = job.training();
-  const int last = job.layout.stages - 1;
-  std::vector<int> counts(last + 1);
-  std::vector<int> open;  // In the order in which they take a block that is left over.
-  for (int stage = 1; stage < last; ++stage) open.push_back(stage);
-  for (const auto& [stage, stated] :
-       {std::pair{0, training.first_stage_layers}, std::pair{last, training.last_stage_layers}}) {
-    blocks -= counts[stage] = stated.value_or(0);
-    if (!stated.has_value()) open.push_back(stage);
-  }
-  for (int block = 0; block < blocks; ++block) ++counts[open[block % open.size()]];
-  return counts;
-}
-
 std::vector<int> by_count(const Job& job, const std::vector<const LayerCost*>& layers) {
-  const Layout& layout = job.layout;
-  const std::vector<int> counts =
-      blocks_by_stage(job, static_cast<int>(std::ranges::count_if(layers, is_block)));
+  const int all = static_cast<int>(std::ranges::count_if(layers, is_block));
   std::vector<int> cuts{0};
   auto next = std::ranges::find_if(layers, is_block);
-  for (int local = 0; local < layout.chunks; ++local) {
-    for (int stage = 0; stage < layout.stages; ++stage) {
-      // The chunks with the embedding and the head are the smaller ones.
-      const int place = stage == 0 ? layout.chunks - 1 - local : local;
-      int blocks = counts[stage] / layout.chunks + (place < counts[stage] % layout.chunks ? 1 : 0);
-      while (blocks > 0) blocks -= is_block(*next++) ? 1 : 0;
-      cuts.push_back(static_cast<int>(next - layers.begin()));
-    }
+  for (int blocks : layers_by_chunk(job.training(), all)) {
+    while (blocks > 0) blocks -= is_block(*next++) ? 1 : 0;
+    cuts.push_back(static_cast<int>(next - layers.begin()));
   }
   cuts.back() = static_cast<int>(layers.size());
   return cuts;
@@ -45,22 +26,35 @@ Seconds time_of(const Cost& cost) {
   return cost.forward.gpu + cost.recompute.gpu + cost.backward.gpu;
 }
 
-std::vector<int> by_time(const ModelCost& model, int chunks) {
-  const std::vector<const LayerCost*>& layers = model.layers();
+/// Fills each chunk up to `limit`, but leaves a layer for each later one. The last has the rest.
+std::vector<int> filled(std::span<const LayerCost* const> layers, int chunks, Seconds limit) {
   const int count = static_cast<int>(layers.size());
   std::vector<int> cuts{0};
-  Seconds left = time_of(model.total());
   int next = 0;
   for (int to_fill = chunks; to_fill > 1; --to_fill) {
-    const Seconds even = left / to_fill;
     Seconds taken = time_of(*layers[next++]);
-    while (count - next >= to_fill && taken + time_of(*layers[next]) / 2 < even)
+    while (count - next >= to_fill && taken + time_of(*layers[next]) <= limit)
       taken += time_of(*layers[next++]);
-    left -= taken;
     cuts.push_back(next);
   }
   cuts.push_back(count);
   return cuts;
+}
+
+/// The cuts whose slowest chunk is quickest, by bisection on its time.
+std::vector<int> by_time(const ModelCost& model, int chunks) {
+  constexpr int bisections = 24;
+  const std::span<const LayerCost* const> layers = model.layers();
+  Seconds too_little;
+  Seconds enough = time_of(model.total());
+  for (int round = 0; round < bisections; ++round) {
+    const Seconds limit = (too_little + enough) / 2;
+    Seconds rest;
+    for (const LayerCost* layer : layers.subspan(filled(layers, chunks, limit)[chunks - 1]))
+      rest += time_of(*layer);
+    (rest <= limit ? enough : too_little) = limit;
+  }
+  return filled(layers, chunks, enough);
 }
 
 }  // namespace

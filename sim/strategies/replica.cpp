@@ -26,23 +26,41 @@ Replica::Replica(Rank& rank, const Cost& held)
       flat_(job_.habits.flat_gradients),
       wrapped_(job_.has_buckets()),
       sharding_(rank, optimizer_shards(job_)),
+      reduction_(rank, job_.slices_each_tensor() ? 1 : optimizer_shards(job_)),
       update_(update_of(job_, held, sharding_.shards_of(held))),
       sharded_(sharding_.shards_of(held) > 1),
-      gathers_in_forward_(flat_ && sharded_ && training_.overlap_comm == true) {
+      gathers_in_forward_(flat_ && sharded_ && training_.overlap_comm == true &&
+                          !job_.slices_each_tensor()) {
   if (flat_ && job_.reduce_bytes() == 4) update_.elements_at_once = 0;  // Already fp32.
   rank_.holdings.weights = held.stored * job_.model_copies();
   rank_.holdings.optimizer = state_of(job_, update_);
   if (wrapped_) rank_.holdings.buffers = flat_ ? on_wire(held.trainable) : held.gradients;
   if (flat_) rank_.holdings.gradients = rank_.holdings.buffers;
+  // nanotron's DDP has its 16-bit buckets besides.
+  if (job_.habits.accumulates_after_backward && !job_.slices_each_tensor() && job_.layout.data > 1)
+    rank_.holdings.buffers += held.gradients;
   // A copy as it lies, and a transposed one.
   if (job_.recipe.fp8 && job_.recipe.fusion.keeps_fp8_weights)
-    rank_.holdings.buffers += Bytes{2 * held.parameters};
+    rank_.holdings.buffers += Bytes{(job_.recipe.fp8_transposes ? 2 : 1) * held.parameters};
 }
 
 void Replica::update() {
   update_on_gpu(rank_, update_);
   if (!flat_) rank_.release(held_.gradients, Held::gradients);
-  if (sharded_ && !gathers_in_forward_) rank_.wait(gather(held_, rank_.record()));
+  if (!sharded_ || gathers_in_forward_) return;
+  if (job_.slices_each_tensor()) return gather_slices();
+  rank_.wait(gather(held_, rank_.record()));
+}
+
+/// Python takes a view of each slice and flattens them all. all_gather of a list has a buffer of
+/// its own, and then each slice is copied home.
+void Replica::gather_slices() {
+  const double slices = held_.trainable_tensors * sharding_.shards_of(held_);
+  rank_.python(slices * rank_.parameters().zero3_slice_hook);
+  rank_.use_briefly(2 * held_.gradients);
+  rank_.elementwise(2 * held_.gradients, sharding_.shards_of(held_));
+  rank_.wait(sharding_.gather(held_, held_.gradients, 1, rank_.record()));
+  rank_.elementwise(4 * held_.gradients, slices);
 }
 
 TaskId Replica::gather(const Cost& cost, TaskId after) {
@@ -77,12 +95,17 @@ void Replica::backward(Autograd& autograd, Layers layers, const Pass& pass) {
   Bytes limit =
       overlaps ? (flat_ ? *training_.bucket_size : std::min(mib, *training_.bucket_size)) : Bytes{};
 
+  Bytes waiting;
   for (const LayerCost* layer : reversed(layers)) {
     autograd.begin_backward(*layer);
     for (const Cost& segment : reversed(layer->segments)) {
       rank_.launch(segment.backward);
       if (synced_norms) sync_norm_backward(rank_, *layer, segment);
       if (segment.trainable == 0) continue;
+      if (job_.habits.accumulates_after_backward) {
+        rank_.allocate(segment.gradients, Held::gradients);
+        waiting += segment.gradients;
+      }
       if (flat_ && !segment.accumulates) {
         rank_.elementwise(segment.gradients + 2 * on_wire(segment.trainable),
                           segment.trainable_tensors);
@@ -99,6 +122,7 @@ void Replica::backward(Autograd& autograd, Layers layers, const Pass& pass) {
       }
     }
   }
+  rank_.release(waiting, Held::gradients);
   autograd.finish();
 }
 
@@ -106,8 +130,10 @@ void Replica::finish_reduction(const Pass& pass) {
   if (!syncs(pass)) return;
   if (lists_tied_weight_first()) bucket_.parameters += job_.workload.tied_parameters;
   if (bucket_.parameters > 0)
-    reduce_bucket(
-        calls_for(on_wire(bucket_.parameters), *training_.bucket_size, held_.trainable_tensors));
+    reduce_bucket(job_.slices_each_tensor()
+                      ? 1
+                      : calls_for(on_wire(bucket_.parameters), *training_.bucket_size,
+                                  held_.trainable_tensors));
   // Buckets are copied back as they arrive, so only the last one's copy follows the wait.
   if (!flat_) rank_.elementwise(2 * held_.gradients, held_.trainable_tensors);
   rank_.wait(std::exchange(reduced_, no_id));
@@ -122,7 +148,7 @@ bool Replica::lists_tied_weight_first() const {
 }
 
 void Replica::reduce_bucket(double calls) {
-  reduced_ = sharding_.reduce(bucket_, on_wire(bucket_.parameters), calls, rank_.record());
+  reduced_ = reduction_.reduce(bucket_, on_wire(bucket_.parameters), calls, rank_.record());
   bucket_ = {};
 }
 

@@ -34,6 +34,7 @@ class Replica {
   [[nodiscard]] bool syncs(const Pass& pass) const;
   [[nodiscard]] bool lists_tied_weight_first() const;
   TaskId gather(const Cost& cost, TaskId after);
+  void gather_slices();
   void reduce_bucket(double calls);
 
   Rank& rank_;
@@ -41,8 +42,9 @@ class Replica {
   const Training& training_;
   const Cost& held_;
   bool flat_;
-  bool wrapped_;  ///< A model on one GPU has no buckets, unless it is wrapped all the same.
-  Sharding sharding_;
+  bool wrapped_;        ///< A model on one GPU has no buckets, unless it is wrapped all the same.
+  Sharding sharding_;   ///< Of the optimizer.
+  Sharding reduction_;  ///< Of the summed gradients.
   Update update_;
   bool sharded_;
   bool gathers_in_forward_;

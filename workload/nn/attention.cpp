@@ -173,6 +173,15 @@ Tensor eager_attention(Tape& tape, const Attention& attention, const Sizes& size
   return (unfused ? copy(tape, y) : y).reshaped(attention.heads * sizes.value_size);
 }
 
+/// nanotron keeps the sequence outermost, so it copies the queries, and the keys and values twice,
+/// and counts each side's lengths anew (models/llama.py).
+void pack_sequences(Tape& tape, double sequences, Tensor& query, Tensor& key, Tensor& value) {
+  tape.call_modules(3);  // The rotation, the core, and the PipelineBlock around the layer.
+  for (Tensor* x : {&query, &key, &value, &key, &value}) *x = copy(tape, *x);
+  for (Tensor* x : {&key, &value}) *x = copy_in_backward(tape, *x);
+  tape.run({.name = "cumsum", .count = 6}, {}, {sequences, 1, DType::fp32});
+}
+
 Attention with_part_of_heads(Attention attention, double parts) {
   attention.heads /= parts;
   attention.key_value_heads /= parts;
@@ -241,6 +250,8 @@ Tensor attend(Tape& tape, const Attention& whole, Tensor query, Tensor key, Tens
   }
   if (eager_copies) value = copy_in_backward(tape, value);
 
+  if (recipe.packs_sequences && !eager) pack_sequences(tape, sequences, query, key, value);
+
   query = rotate_heads(tape, query, sizes.key_size, attention.rotary_share, sizes.queries);
   key = rotate_heads(tape, key, sizes.key_size, attention.rotary_share, sizes.keys);
   if (recipe.peft == PeftMethod::prefix && attention.takes_prefix) {
@@ -276,10 +287,12 @@ void rotary_table(Tape& tape, double positions, double width) {
 Tensor rotate(Tape& tape, const Tensor& x, double positions) {
   const Tensor table = tape.constant({positions, x.width, tape.recipe().weights});
   if (tape.fusion().norm) {
-    const Tensor y = tape.run({.name = "rotary", .type = x.type}, {x, table, table}, x);
+    const bool triton = tape.fusion().triton_norm;
+    const Tensor y =
+        tape.run({.name = "rotary", .type = x.type, .triton = triton}, {x, table, table}, x);
     return tape.derive(y, {x}, [&](const Tensor& grad) {
-      const Tensor of_x =
-          tape.run({.name = "rotary_backward", .type = x.type}, {grad, table, table}, x);
+      const Tensor of_x = tape.run({.name = "rotary_backward", .type = x.type, .triton = triton},
+                                   {grad, table, table}, x);
       tape.in_place();
       tape.pass_back(x, of_x);
     });

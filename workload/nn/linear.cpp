@@ -19,11 +19,11 @@ Tensor base_layer(Tape& tape, const Linear& module, bool quantized, const Tensor
   }
   const Tensor bias = module.bias ? tape.weight(1, module.width) : Tensor{};
   if (quantized) return quantized_product(tape, x, weight, bias);
-  if (recipe.fp8 && !module.exempt && tape.role() == LayerRole::block) {
-    return fp8_product(tape, x, weight, bias, module.cut == Cut::nowhere ? 1 : token_parts(tape),
-                       module.cut == Cut::rows);
-  }
-  return product(tape, x, weight, bias);
+  const double parts = module.cut == Cut::nowhere ? 1 : token_parts(tape);
+  const bool by_rows = module.cut == Cut::rows;
+  if (recipe.fp8 && !module.exempt && tape.role() == LayerRole::block)
+    return fp8_product(tape, x, weight, bias, parts, by_rows);
+  return product(tape, x, weight, bias, recipe.split.own_tokens_first ? parts : 1, by_rows);
 }
 
 /// `result + lora_B(low_rank) * scaling`, in the type of `result`.
@@ -92,7 +92,7 @@ Tensor closing_linear(Tape& tape, Linear module, const Tensor& x) {
 
 Tensor gated_pair(Tape& tape, const Linear& both, Activation activation, const Tensor& x) {
   const Tensor y = linear(tape, both, x);
-  if (!tape.fusion().projections) {
+  if (!tape.fusion().projections || !tape.fusion().pointwise) {
     const auto halves = split(tape, y, {y.width / 2, y.width / 2});
     return activate_gated(tape, activation, halves[0], halves[1]);
   }

@@ -7,12 +7,16 @@ namespace {
 
 /// One kernel forward. Backward has one for the input and a second pass for the weights.
 Tensor fused_norm(Tape& tape, std::string_view name, std::string_view backward, const Tensor& x,
-                  const Tensor& weight, const Tensor& bias) {
-  const Tensor y = tape.reduce(name, {x, weight, bias}, x);
+                  const Tensor& weight, const Tensor& bias, bool triton = false) {
+  const auto kernel = [&](std::string_view called) {
+    return Operator{
+        .name = called, .kind = OperatorKind::reduction, .type = x.type, .triton = triton};
+  };
+  const Tensor y = tape.run(kernel(name), {x, weight, bias}, x);
   const Tensor statistics = tape.also_writes({x.rows, bias.exists() ? 2.0 : 1.0, DType::fp32});
   return tape.derive(y, {x, weight}, [&](const Tensor& grad) {
     const Tensor of_x =
-        x.requires_grad() ? tape.reduce(backward, {grad, x, statistics, weight}, x) : Tensor{};
+        x.requires_grad() ? tape.run(kernel(backward), {grad, x, statistics, weight}, x) : Tensor{};
     if (weight.requires_grad()) {
       const Tensor of_weight = tape.reduce(backward, {grad, x, statistics}, weight);
       const Tensor of_bias = bias.exists() ? tape.also_writes(bias) : Tensor{};
@@ -35,7 +39,9 @@ Tensor layer_norm(Tape& tape, const Tensor& x, bool weighted) {
 
 Tensor rms_norm(Tape& tape, Norm kind, const Tensor& x) {
   const Tensor weight = tape.weight(1, x.width);
-  if (tape.fusion().norm) return fused_norm(tape, "rms_norm", "rms_norm_backward", x, weight, {});
+  if (tape.fusion().norm)
+    return fused_norm(tape, "rms_norm", "rms_norm_backward", x, weight, {},
+                      tape.fusion().triton_norm);
 
   const Tensor precise = cast(tape, x, DType::fp32);
   const Tensor factor = rsqrt(tape, shift(tape, mean_of_rows(tape, pow(tape, precise))));

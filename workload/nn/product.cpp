@@ -1,21 +1,36 @@
 #include "workload/nn/product.hpp"
 
+#include <cmath>
+
 #include "workload/nn/elementwise.hpp"
 
 namespace stepsim::workload {
 namespace {
 
 Tensor forward_product(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bias,
-                       DType result) {
+                       const Shape& result) {
   const std::string_view name = bias.exists() ? "addmm" : "mm";
   return tape.run(
       gemm(x.type == DType::fp8 ? "_scaled_mm" : name, x.type, x.rows, weight.rows, x.width),
-      {x, weight, bias}, {x.rows, weight.rows, result});
+      {x, weight, bias}, result);
+}
+
+/// Runs `multiply(rows, result)` on a GPU's own part of `x`, then on those before and those after
+/// it. They all write into one result, which is allocated with the last.
+template <class Multiply>
+Tensor in_parts(const Tensor& x, const Shape& result, double parts, Multiply multiply) {
+  double left = parts;
+  for (const double count : {1.0, std::floor((parts - 1) / 2)}) {
+    if (parts == 1 || count == 0) break;
+    multiply(x.resized(x.rows * count / parts, x.width), Shape{0, 0, result.type});
+    left -= count;
+  }
+  return multiply(x.resized(x.rows * left / parts, x.width), result);
 }
 
 Tensor input_gradient(Tape& tape, const Tensor& grad, const Tensor& weight, const Shape& x) {
   const std::string_view name = grad.type == DType::fp8 ? "_scaled_mm" : "mm";
-  return tape.run(gemm(name, grad.type, x.rows, x.width, weight.rows), {grad, weight}, x);
+  return tape.run(gemm(name, grad.type, grad.rows, weight.width, weight.rows), {grad, weight}, x);
 }
 
 Tensor weight_gradient(Tape& tape, const Tensor& grad, const Tensor& x, const Shape& weight) {
@@ -42,7 +57,8 @@ Fp8Copies to_fp8(Tape& tape, const Tensor& x, bool transposed) {
     if (tape.fusion().compiled) tape.hold(tape.reduce("amax", {x}, number));
     const Tensor plain = tape.run(
         {.name = "cast_transpose", .kind = OperatorKind::reduction, .type = x.type}, {x}, narrow);
-    return {plain, transposed ? tape.also_writes(narrow) : Tensor{}};
+    return {plain,
+            transposed && tape.recipe().fp8_transposes ? tape.also_writes(narrow) : Tensor{}};
   }
   const Tensor largest = tape.reduce("max", {tape.pointwise("abs", {x}, x)}, number);
   const Tensor factor = tape.run({.name = "reciprocal", .count = 4}, {largest}, number);
@@ -52,10 +68,18 @@ Fp8Copies to_fp8(Tape& tape, const Tensor& x, bool transposed) {
   return {plain, transposed ? tape.strided("clone", {plain}, narrow) : Tensor{}};
 }
 
-/// Casts one of `parts` of the rows, and gathers the others.
+/// Casts one of `parts` of the rows, and gathers the others. Only the plain copy is gathered.
 Fp8Copies parts_to_fp8(Tape& tape, const Tensor& x, bool transposed, double parts) {
-  const Fp8Copies part = to_fp8(tape, x.resized(x.rows / parts, x.width), transposed);
-  return {part.plain.resized(x.rows, x.width), part.transposed.resized(x.rows, x.width)};
+  if (parts == 1) return to_fp8(tape, x, transposed);
+  const Tensor part = to_fp8(tape, x.resized(x.rows / parts, x.width), false).plain;
+  return {part.resized(x.rows, x.width), {}};
+}
+
+/// The transposed copy, made now if it was not made with the plain one.
+Tensor transposed_of(Tape& tape, const Fp8Copies& copies) {
+  if (!tape.recipe().fp8_transposes) return copies.plain;
+  if (copies.transposed.exists()) return copies.transposed;
+  return tape.strided("fp8_transpose", {copies.plain}, copies.plain);
 }
 
 /// Transformer Engine casts a weight in a step's first pass, and keeps the copies.
@@ -117,14 +141,21 @@ Tensor int8_product(Tape& tape, const Tensor& x, const Tensor& weight, const Ten
 
 }  // namespace
 
-Tensor product(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bias) {
+Tensor product(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bias, double parts,
+               bool by_rows) {
   const Tensor cast_bias = autocast_down(tape, bias);
   const Tensor matrix = autocast_down(tape, weight);
   const Tensor input = cast(tape, x, matrix.type);
-  const Tensor y = forward_product(tape, input, matrix, cast_bias, input.type);
+  const Tensor y = in_parts(input, {x.rows, matrix.rows, input.type}, by_rows ? 1 : parts,
+                            [&](const Tensor& rows, const Shape& result) {
+                              return forward_product(tape, rows, matrix, cast_bias, result);
+                            });
   return tape.derive(y, {input, matrix, cast_bias}, [&](const Tensor& grad) {
+    const auto multiply = [&](const Tensor& rows, const Shape& result) {
+      return input_gradient(tape, rows, matrix, result);
+    };
     const Tensor of_input =
-        input.requires_grad() ? input_gradient(tape, grad, matrix, input) : Tensor{};
+        input.requires_grad() ? in_parts(grad, input, by_rows ? parts : 1, multiply) : Tensor{};
     if (matrix.requires_grad()) tape.pass_back(matrix, weight_gradient(tape, grad, input, matrix));
     tape.pass_back(cast_bias, grad);
     tape.pass_back(input, of_input);
@@ -138,7 +169,7 @@ Tensor fp8_product(Tape& tape, const Tensor& x, const Tensor& weight, const Tens
   const Fp8Copies narrow =
       parts_to_fp8(tape, input, fused && weight.requires_grad(), by_rows ? 1 : parts);
   const Tensor y = forward_product(tape, narrow.plain, weight_in_fp8(tape, weight, false).plain,
-                                   bias, DType::half);
+                                   bias, {x.rows, weight.rows, DType::half});
   return tape.derive(y, {input, weight, bias}, [&](const Tensor& grad) {
     const Fp8Copies narrow_grad =
         parts_to_fp8(tape, grad, weight.requires_grad(), by_rows ? parts : 1);
@@ -149,8 +180,10 @@ Tensor fp8_product(Tape& tape, const Tensor& x, const Tensor& weight, const Tens
           input_gradient(tape, narrow_grad.plain, fused ? matrix.plain : matrix.transposed, input);
     }
     if (weight.requires_grad()) {
-      const Tensor saved = fused ? narrow.transposed : to_fp8(tape, input, true).transposed;
-      tape.pass_back(weight, weight_gradient(tape, narrow_grad.transposed, saved, weight));
+      const Tensor saved =
+          fused ? transposed_of(tape, narrow) : to_fp8(tape, input, true).transposed;
+      tape.pass_back(weight,
+                     weight_gradient(tape, transposed_of(tape, narrow_grad), saved, weight));
     }
     tape.pass_back(bias, grad);
     tape.pass_back(input, of_input);
@@ -160,9 +193,9 @@ Tensor fp8_product(Tape& tape, const Tensor& x, const Tensor& weight, const Tens
 Tensor quantized_product(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bias) {
   const bool int8 = weight.type == DType::int8;
   const Tensor input = int8 ? cast(tape, x, DType::half) : autocast_down(tape, x);
-  const Tensor y =
-      int8 ? int8_product(tape, input, weight, bias)
-           : forward_product(tape, input, dequantize(tape, weight, input.type), bias, input.type);
+  const Tensor y = int8 ? int8_product(tape, input, weight, bias)
+                        : forward_product(tape, input, dequantize(tape, weight, input.type), bias,
+                                          {x.rows, weight.rows, input.type});
   const Tensor tracked = tape.derive(y, {input}, [&](const Tensor& grad) {
     tape.pass_back(input, input_gradient(tape, grad, dequantize(tape, weight, input.type), input));
   });

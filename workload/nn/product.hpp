@@ -19,8 +19,10 @@ namespace stepsim::workload {
           .flops = Flops{2 * batch * m * n * k}};
 }
 
-/// F.linear, autocast included.
-Tensor product(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bias = {});
+/// F.linear, autocast included. Where the input, or with `by_rows` the output's gradient, is
+/// still arriving from `parts` GPUs, this GPU's part of it is multiplied first.
+Tensor product(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bias = {},
+               double parts = 1, bool by_rows = false);
 
 /// All three products in fp8: Transformer Engine's where fused, else torchao's. The input, or
 /// with `by_rows` the output's gradient, is cast while it is still in `parts` on as many GPUs.

@@ -28,12 +28,18 @@ double gathered_bytes(const Tape& tape, const Shape& whole) {
   return tape.recipe().fp8 ? whole.as(DType::fp8).bytes() : whole.bytes();
 }
 
+/// Of the tokens, for the product that follows.
+Transfer gather_of(const Tape& tape, const Shape& whole) {
+  const auto beside = tape.recipe().split.own_tokens_first ? alongside : interleaved;
+  return beside(tape, all_gather, Beside::next, gathered_bytes(tape, whole));
+}
+
 Tensor opened(Tape& tape, const Tensor& x) {
   if (!splits_tokens(tape))
     return transferring(tape, x, {}, alongside(tape, all_reduce, Beside::previous, x.bytes()));
 
   const Tensor whole = x.resized(x.rows * tape.recipe().split.tensor, x.width);
-  const Transfer gather = interleaved(tape, all_gather, Beside::next, gathered_bytes(tape, whole));
+  const Transfer gather = gather_of(tape, whole);
   if (!tape.recipe().split.own_layers) {
     return exchanged(tape, x, whole, gather,
                      interleaved(tape, reduce_scatter, Beside::previous, whole.bytes()));
@@ -74,7 +80,7 @@ Tensor close_split(Tape& tape, const Tensor& partial) {
   return exchanged(tape, partial,
                    partial.resized(partial.rows / tape.recipe().split.tensor, partial.width),
                    interleaved(tape, reduce_scatter, Beside::previous, partial.bytes()),
-                   interleaved(tape, all_gather, Beside::next, gathered_bytes(tape, partial)));
+                   gather_of(tape, partial));
 }
 
 }  // namespace stepsim::workload

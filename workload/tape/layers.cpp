@@ -7,7 +7,10 @@
 namespace stepsim::workload {
 
 Tape::Tape(const Recipe& recipe) : recipe_(recipe), fusion_(recipe.fusion), lora_targets_(recipe) {
-  if (fusion_.compiled) fusion_.norm = fusion_.pointwise = fusion_.softmax = true;
+  if (fusion_.compiled) {
+    fusion_.norm = fusion_.pointwise = fusion_.softmax = true;
+    fusion_.triton_norm = false;  // Compiled code launches its kernels directly.
+  }
   constexpr int usual_steps = 256;
   recording_.steps.reserve(usual_steps);
   recording_.buffers.reserve(usual_steps);

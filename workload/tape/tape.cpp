@@ -57,6 +57,8 @@ Step& Tape::add_step(const Operator& kernel, Tensors reads) {
                               .attention_core = in_attention_core_});
   Step& step = recording_.steps.back();
   step.kernel.count *= loop_.grouped ? 1 : loop_.turns;
+  if (loop_.grouped && !fusion_.grouped_products && kernel.kind == OperatorKind::gemm)
+    step.kernel.launches = loop_.turns;
   step.kernel.batch *= group();
   step.kernel.flops *= group();
   return step;
