@@ -6,6 +6,8 @@
 #include <cmath>
 #include <limits>
 
+#include "core/degrees.hpp"
+
 namespace stepsim::estimate {
 namespace {
 

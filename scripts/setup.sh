@@ -77,7 +77,7 @@ install_with_conda() {
   if [[ ! -e $conda_prefix/complete ]]; then
     verb=create
     # Half an environment, and CMake's memory of another compiler.
-    rm -rf "$conda_prefix" "$build"/{CMakeCache.txt,build.ninja,Makefile} "$build-lint"
+    rm -rf "$conda_prefix" "$build"/{CMakeCache.txt,build.ninja,Makefile} "$build"-{lint,frameworks}
   fi
   "$program" "$verb" -y -q -p "$conda_prefix" --override-channels -c conda-forge "${conda_names[@]}"
   touch "$conda_prefix/complete"
@@ -103,12 +103,17 @@ install_packages() {
   fi
 }
 
+pip_install() {
+  PIP_ROOT_USER_ACTION=ignore "$venv/bin/python" -m pip install -q --no-compile \
+    --disable-pip-version-check "$@"
+}
+
 # install_python_tools NAME: scripts/requirements-NAME.txt, into the virtual environment.
 install_python_tools() {
   local wanted=$root/scripts/requirements-$1.txt installed=$venv/requirements-$1.txt
   "$venv/bin/python" -c "import pip" 2>/dev/null || python3 -m venv --clear "$venv"
   [[ -e $installed && $(<"$installed") == "$(<"$wanted")" ]] && return
-  "$venv/bin/python" -m pip install -q --no-compile --disable-pip-version-check -r "$wanted"
+  pip_install -r "$wanted"
   cp "$wanted" "$installed"
 }
 

@@ -75,7 +75,8 @@ def resnet():
 
 
 def torchvision_resnet():
-    vision = pytest.importorskip("torchvision.models.resnet")
+    from torchvision.models import resnet as vision
+
     module = on_meta(vision.ResNet, vision.Bottleneck, [2, 2, 2, 2])
     model = capture(
         module, torch.rand(3, 3, 224, 224), nn.CrossEntropyLoss(), targets=torch.arange(3)

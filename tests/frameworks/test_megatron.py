@@ -11,9 +11,12 @@ from layout_cases import MEGATRON, plan_flags, settings_of
 
 HOPPER = 9
 
+pytestmark = pytest.mark.skipif(sys.version_info < (3, 12), reason="Megatron needs Python 3.12")
+
 
 def megatron_config(words, environment, gpus):
-    arguments = pytest.importorskip("megatron.training.arguments", exc_type=ImportError)
+    from megatron.training import arguments
+
     with (
         mock.patch.object(sys, "argv", [*words, "--no-rope-fusion"]),  # That needs a GPU's library.
         mock.patch.dict(os.environ, environment, WORLD_SIZE=str(gpus)),

@@ -47,7 +47,11 @@ def loader():
     with pytest.MonkeyPatch.context() as patch:
         for name in UNUSED_LIBRARIES:
             patch.setitem(sys.modules, name, mock.MagicMock())
-        pytest.importorskip("torchtitan.trainer", exc_type=ImportError)
+        # Only its mixtures of experts use these, which are newer than conda-forge's PyTorch.
+        pipelining = importlib.import_module("torch.distributed.pipelining")
+        for name in ("analyze_pipeline_activation_liveness", "PipelineStageInfo"):
+            patch.setattr(pipelining, name, getattr(pipelining, name, object), raising=False)
+        importlib.import_module("torchtitan.trainer")
         yield importlib.import_module("torchtitan.config.loader").ConfigLoader()
 
 

@@ -160,8 +160,8 @@ Node::Map dense_config(const Shape& shape) {
   const double rotated = shape.size({"rotary_percent"}).value_or(1);
   const bool has_bias = shape.has("add_qkv_bias");
   const Entry* const window = shape.job.known("model", shape.job.settings.find("window_size"));
-  const auto earlier =
-      window ? Entry{.value = split(window->value + ",x", "(, ").front()}.number() : std::nullopt;
+  const double earlier =
+      window ? Entry{.value = split(window->value + ",x", "(, ").front()}.number().value_or(0) : 0;
   const char* const type = shape.has("qk_layernorm") ? "qwen3"
                            : rotated < 1             ? (has_bias ? "glm" : "phi3")
                            : has_bias                ? "qwen2"
@@ -169,7 +169,7 @@ Node::Map dense_config(const Shape& shape) {
                                                      : "llama";
   Node::Map config = usual_config(shape, type, 32000, shape.inner());
   if (rotated < 1) config.emplace_back("partial_rotary_factor", rotated);
-  if (earlier > 0) config.emplace_back("sliding_window", *earlier + 1);
+  if (earlier > 0) config.emplace_back("sliding_window", earlier + 1);
   return config;
 }
 
