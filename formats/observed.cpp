@@ -13,9 +13,8 @@ namespace stepsim::formats {
 namespace {
 
 constexpr const char* forms =
-    "write it as in 1.9s, 1.8it/s, 40samples/s, 3.5h/epoch, 12h/run, 13GiB or 'nodes=2 12h/run';\n "
-    " "
-    "or give a line of the progress bar, or the path of a log";
+    "write it as in 1.9s, 1.8it/s, 40samples/s, 3.5h/epoch, 12h/run, 13GiB or 'nodes=2 12h/run';"
+    "\n  or give a line of the progress bar, or the path of a log";
 constexpr Limits times{1e-6, 1e9};
 constexpr Limits sizes{0x1p20, 0x1p44};
 
@@ -102,7 +101,9 @@ ObservedRun::Reading read_time(const Field& field, Figure figure) {
     figure = period;
     break;
   }
-  if (const std::optional<double> seconds = clock_time(text)) return {figure, *seconds};
+  // What is read off a clock is hardly one step, so it must say what it is of.
+  const bool lacks_period = figure == Figure::step_time && text.find(':') != std::string::npos;
+  if (const auto seconds = clock_time(text); seconds && !lacks_period) return {figure, *seconds};
   if (text.find_first_of("/:") != std::string::npos || text.find_first_of("0123456789.-") != 0)
     field.refuse(field.node.description() + " is not a time or a size", forms);
   Seconds time;

@@ -1,8 +1,8 @@
 #include "sim/split_floor.hpp"
 
 #include <algorithm>
-
 #include <utility>
+
 #include "core/degrees.hpp"
 #include "sim/job/job.hpp"
 #include "sim/step/step.hpp"
@@ -143,7 +143,8 @@ class FloorFinder {
       allocated = std::max(allocated, held + gradients + in_flight(stage));
     }
     // Among unlike cards the fullest is the one with the least left, which may hold less.
-    const auto [smallest, largest] = std::ranges::minmax_element(*job_.scenario.cluster.gpu, {}, &Gpu::memory);
+    const auto [smallest, largest] =
+        std::ranges::minmax_element(*job_.scenario.cluster.gpu, {}, &Gpu::memory);
     if (last > 0) allocated = std::max(Bytes{}, allocated - (largest->memory - smallest->memory));
     const ComputeParameters& parameters = step_.parameters();
     floor.needed = allocated * (1 + parameters.fragmentation) + parameters.context_memory * gib;
@@ -252,8 +253,11 @@ void rearrange(Job& job, const Pipeline& pipeline) {
   const auto setting_of = [](std::optional<int> layers) {
     return layers ? Setting<int>{*layers} : Setting<int>{};
   };
-  job.scenario.training.first_stage_layers = setting_of(pipeline.first_layers);
-  job.scenario.training.last_stage_layers = setting_of(pipeline.last_layers);
+  Training& training = job.scenario.training;
+  training.pipeline_parallel = pipeline.stages;
+  training.virtual_stages = pipeline.chunks;
+  training.first_stage_layers = setting_of(pipeline.first_layers);
+  training.last_stage_layers = setting_of(pipeline.last_layers);
 }
 
 }  // namespace

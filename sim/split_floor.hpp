@@ -9,7 +9,7 @@
 #include "core/units.hpp"
 
 // What a step of a model-parallel job must take at the least. A search prunes by it. Pipelines of
-// any depth have the same layers, so those are costed once for many.
+// any depth have the same layers, unless texts are uneven, so those are costed once for many.
 //
 // Time. A stage starts when the first micro-batch has come through the stages before it. It then
 // runs the kernels and exchanges of all micro-batches on one stream, and in plain 1F1B it waits for

@@ -15,8 +15,8 @@ namespace {
 
 constexpr std::size_t most_machines = 64;
 constexpr auto plan_keys =
-    spell("goal", "global_batch", "deadline", "budget", "price_per_hour", "price_per_gpu_hour", "price_per_kwh",
-          "machines", "hours_per_month", "months", "headroom");
+    spell("goal", "global_batch", "deadline", "budget", "price_per_hour", "price_per_gpu_hour",
+          "price_per_kwh", "machines", "hours_per_month", "months", "headroom");
 constexpr auto machine_keys =
     spell("name", "cluster", "purchase", "hourly", "price_per_gpu_hour", "price_per_kwh");
 
@@ -104,9 +104,10 @@ MachineOffer read_machine(const Node& machine, const Prices& shared) {
     if (name == "price_per_gpu_hour") prices.per_gpu_hour = read_price(field);
     if (name == "price_per_kwh") own_kwh = read_price(field);
   }
-  if (!prices.purchase && !prices.hourly && !prices.per_gpu_hour)
-  {  prices.hourly = shared.hourly;
-    prices.per_gpu_hour = shared.per_gpu_hour; }
+  if (!prices.purchase && !prices.hourly && !prices.per_gpu_hour) {
+    prices.hourly = shared.hourly;
+    prices.per_gpu_hour = shared.per_gpu_hour;
+  }
   const bool rented = !prices.purchase && (prices.hourly || prices.per_gpu_hour);
   if (own_kwh || rented) prices.per_kwh = own_kwh;  // Rent includes the electricity.
   return offer;

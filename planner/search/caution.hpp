@@ -23,8 +23,9 @@ inline constexpr double least_gain_of_offload = 0.1;
 [[nodiscard]] std::optional<Scenario> as_the_trainer_runs(const Scenario& completed);
 
 /// The Trainer alone keeps adapters in fp32, and casts around each. DeepSpeed and FSDP run them in
-/// 16 bits, which changes what is learned, so the time that this spares them is not counted for them.
-/// For such settings, this is the same work with the casts.
-[[nodiscard]] std::optional<Settings> with_fp32_adapters(Settings settings, const Training& training);
+/// 16 bits, which changes what is learned, so the time that this spares them is not counted for
+/// them. For such settings, this is the same work with the casts.
+[[nodiscard]] std::optional<Settings> with_fp32_adapters(Settings settings,
+                                                         const Training& training);
 
 }  // namespace stepsim::planner

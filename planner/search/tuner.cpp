@@ -19,17 +19,19 @@ constexpr std::size_t exhaustive_round_size = 64;
 /// Sums of the same times in another order differ in their last digits.
 constexpr double rounding = 1e-9;
 
-/// Candidates with one key have the same layers, and without a split the same floor.
-auto floor_key(const Settings& settings) {
+/// Candidates with one key have the same layers, and without a split the same floor. Among uneven
+/// texts, the length of a batch depends on the passes and on the ranks that a pipeline leaves.
+auto floor_key(const Settings& settings, bool uneven_texts) {
   const Layout& layout = settings.layout;
   const Split& split = layout.split;
   const bool is_split = split.degrees().split_the_model();
-  return std::tuple(
-      layout.backend(), settings.checkpointing.share_of_layers, settings.checkpointing.selective,
-      settings.micro_batch, split.tensor, split.context, split.context_method, split.expert,
-      split.pipeline.stages > 1,
-      is_split ? std::tuple(layout.strategy, layout.optimizer, layout.params, 0)
-               : std::tuple(Strategy{}, OffloadTarget{}, OffloadTarget{}, settings.grad_accum));
+  return std::tuple(layout.backend(), settings.checkpointing.share_of_layers,
+                    settings.checkpointing.selective, settings.micro_batch, split.tensor,
+                    split.context, split.context_method, split.expert,
+                    uneven_texts ? split.pipeline.stages : std::min(split.pipeline.stages, 2),
+                    uneven_texts || !is_split ? settings.grad_accum : 0,
+                    is_split ? std::tuple(layout.strategy, layout.optimizer, layout.params)
+                             : std::tuple(Strategy{}, OffloadTarget{}, OffloadTarget{}));
 }
 
 /// Samples a second, as a candidate is ranked, if a step takes no more than `step`.
@@ -144,9 +146,10 @@ void Tuner::bound_split(std::span<Candidate* const> alike) const {
 }
 
 void Tuner::bound() {
-  std::map<decltype(floor_key({})), std::vector<Candidate*>> alike;
+  const bool uneven_texts = scenario_.data.lengths.mean.has_value();
+  std::map<decltype(floor_key({}, false)), std::vector<Candidate*>> alike;
   for (Candidate& candidate : candidates_)
-    alike[floor_key(candidate.settings)].push_back(&candidate);
+    alike[floor_key(candidate.settings, uneven_texts)].push_back(&candidate);
   tbb::parallel_for_each(alike, [&](const auto& entry) {
     const bool is_split = entry.second.front()->settings.layout.split.degrees().split_the_model();
     is_split ? bound_split(entry.second) : bound_whole(entry.second);

@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <functional>
 #include <optional>
+#include <span>
 #include <vector>
 
-#include <span>
 #include "core/parameters.hpp"
 #include "core/plan.hpp"
 #include "estimate/anchor.hpp"

@@ -86,7 +86,8 @@ std::string curve_text(const Curve& curve, const Comparison& comparison, const S
                     best->speedup > *curve.one_node_speedup ? "all through" : "nowhere in"));
   }
   // Along a degree the speed falls again, and with oversubscription it only falls.
-  const bool may_fall = !sweep.values.empty() && (is_degree(sweep.key) || sweep.key == "cluster.network.oversubscription");
+  const bool may_fall = !sweep.values.empty() &&
+                        (is_degree(sweep.key) || sweep.key == "cluster.network.oversubscription");
   for (const TurningPoint& point : curve.turning_points) {
     if (!may_fall || point.turn != Turn::levels_off) clauses.push_back(turn_text(point, sweep));
   }
@@ -94,7 +95,8 @@ std::string curve_text(const Curve& curve, const Comparison& comparison, const S
     const auto end = std::ranges::max_element(sweep.values);
     const Option& last = points[end - sweep.values.begin()];
     if (&last != &*best && last.result.fits())
-      clauses.push_back(fmt::format("at {} it is {}", value_text(sweep, *end), gain_text(last.speedup_range)));
+      clauses.push_back(
+          fmt::format("at {} it is {}", value_text(sweep, *end), gain_text(last.speedup_range)));
   } else if (sweep.values.size() > 1 && !has(curve, Turn::levels_off) && !has(curve, Turn::fits)) {
     clauses.push_back(fmt::format("it still gains at {}, the end of the sweep",
                                   value_text(sweep, std::ranges::max(sweep.values))));

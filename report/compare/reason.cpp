@@ -204,8 +204,9 @@ std::string fault_text(const Sides& sides) {
   if (!sides.differ_in({"cluster.network.oversubscription"}) ||
       network.oversubscription.value_or(1) <= 1)
     return "";
-  return std::abs(sides.speedup() - 1) <= noticeable ? "Too little of the job's traffic leaves a leaf switch to fill its uplinks. "
- : "What leaves a leaf switch shares its uplinks. ";
+  return std::abs(sides.speedup() - 1) <= noticeable
+             ? "Too little of the job's traffic leaves a leaf switch to fill its uplinks. "
+             : "What leaves a leaf switch shares its uplinks. ";
 }
 
 std::string any_change_text(const Sides& sides) {

@@ -59,7 +59,8 @@ std::vector<WaitShift> wait_shifts(const Result& from, const Result& to) {
   std::vector<WaitShift> shifts;
   shifts.reserve(wait_names.size());
   for (std::size_t index = 0; index < wait_names.size(); ++index) {
-    shifts.push_back({wait_names[index], before[index] / from.step_time, after[index] / to.step_time,
+    shifts.push_back({wait_names[index], before[index] / from.step_time,
+                      after[index] / to.step_time,
                       (cost(to, after[index]) - cost(from, before[index])) / whole, differ[index]});
   }
   if (std::max(old.stages, degrees.stages) > 1)
@@ -74,7 +75,8 @@ std::string shifts_text(const Result& from, const Result& to) {
   // A share also falls where only another wait grows.
   std::erase_if(shifts, [](const WaitShift& each) {
     return percent_text(each.from) == percent_text(each.to) ||
-           (!each.degree_differs && std::min(std::abs(each.to - each.from), std::abs(each.growth)) < worth_naming);
+           (!each.degree_differs &&
+            std::min(std::abs(each.to - each.from), std::abs(each.growth)) < worth_naming);
   });
   return sentence_of(
       shifts,

@@ -24,7 +24,8 @@ struct WaitShift {
 [[nodiscard]] std::vector<WaitShift> wait_shifts(const Result& from, const Result& to);
 
 /// "The pipeline's bubble goes from 4% of the step to 12%, and tensor-parallel traffic from 20% to
-/// 9%." It names those that move by a point and a half, and those of a degree that differs. It may be empty.
+/// 9%." It names those that move by a point and a half, and those of a degree that differs. It may
+/// be empty.
 [[nodiscard]] std::string shifts_text(const Result& from, const Result& to);
 
 /// "The pipeline's bubble takes 12% of the step, and tensor-parallel traffic 9%." Empty where none

@@ -17,7 +17,7 @@ namespace stepsim::sim {
 struct Exchanged {
   ByCause<Seconds> exposed;
   ByCause<Bytes> sent;
-  Exchanges by_degree;  ///< The same time as `exposed`.
+  Exchanges by_degree;                                          ///< The same time as `exposed`.
   std::array<std::array<Bytes, algorithm_count>, 4> amounts{};  ///< Of flows, by axis and route.
 };
 

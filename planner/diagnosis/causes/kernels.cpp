@@ -124,8 +124,9 @@ void add_checkpointing(const Subject& job, Leads& leads) {
                     : Lead{"needless-checkpointing", Weight::tuning,
                            "Gradient checkpointing runs the forward pass twice, to save memory "
                            "that the job can do without."};
-    std::string fix = fmt::format("{}{}. {}", lighter.selective ? "Recompute selectively" : "Turn it off",
-                                  adjustments_text(job, best->scenario), room_text(*best));
+    std::string fix =
+        fmt::format("{}{}. {}", lighter.selective ? "Recompute selectively" : "Turn it off",
+                    adjustments_text(job, best->scenario), room_text(*best));
     lead.offer(std::move(best), std::move(fix));
     leads.push_back(std::move(lead));
   }
@@ -159,8 +160,8 @@ void add_padding(const Subject& job, Leads& leads) {
 }  // namespace
 
 void add_kernel_leads(const Subject& job, Leads& leads) {
-  for (const auto add : {add_precision, add_attention, add_micro_batch, add_checkpointing,
-                         add_padding})
+  for (const auto add :
+       {add_precision, add_attention, add_micro_batch, add_checkpointing, add_padding})
     add(job, leads);
 }
 

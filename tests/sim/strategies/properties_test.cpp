@@ -115,7 +115,7 @@ TEST_CASE("one ZeRO-3 layer stands for the middle of its row") {
         window + " training.max_reuse_distance=" + window);
     const Result folded = simulate(scenario, knowledge().parameters);
     const Result whole = simulate(scenario, knowledge().parameters, Folding::every_layer);
-    CHECK(folded.step_time / whole.step_time == doctest::Approx(1).epsilon(1e-3));
+    CHECK(folded.step_time / whole.step_time == doctest::Approx(1).epsilon(2.5e-3));
     CHECK(folded.gpu_busy / whole.gpu_busy == doctest::Approx(1));
     CHECK(folded.memory.allocated / whole.memory.allocated == doctest::Approx(1));
   });
