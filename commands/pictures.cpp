@@ -228,8 +228,10 @@ std::string PageMaker::operator()(const Planning& planning) const {
     for (const Plan& plan : *plans)
       add_plan_tradeoff(tradeoffs, plan, report::hardware_text(plan), false);
   }
+  // One that ties would lie on the plan, and might take its place on the frontier.
   for (const Plan& plan : planning.strategies) {
-    if (plan.has_room) add_plan_tradeoff(tradeoffs, plan, report::strategy_text(plan), false);
+    if (plan.has_room && !plan.ties)
+      add_plan_tradeoff(tradeoffs, plan, report::strategy_text(plan), false);
   }
   tradeoffs.deadline = planning.question.deadline;
   tradeoffs.budget = planning.question.budget;

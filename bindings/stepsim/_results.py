@@ -137,6 +137,7 @@ class Plan(Record):
     gpus: int
     nodes: int
     devices: list[int]
+    framework: str
     degrees: dict[str, int]
     step_time_s: float
     samples_per_s: float

@@ -46,7 +46,8 @@ def _new_bar(stage: str, done: float) -> Any:
         from tqdm.auto import tqdm
 
     layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
-    file = sys.stdout if "ipykernel" in sys.modules else sys.stderr  # There, stderr is red.
+    in_notebook = type(sys.stderr).__module__.startswith("ipykernel")  # There, stderr is red.
+    file = sys.stdout if in_notebook else sys.stderr
     return tqdm(
         file=file, desc=stage, total=1.0, initial=min(done, 1.0), bar_format=layout, leave=False
     )

@@ -174,17 +174,19 @@ std::string own_work_text(const Sides& sides) {
                      text_of(Seconds{per_sample(sides.before, sides.before.gpu_busy)}));
 }
 
-/// Other degrees trade one wait for another, and change the size of the products.
+/// Other degrees trade one wait for another, and change the size of the products. What moves most
+/// comes first.
 std::string resplit_text(const Sides& sides) {
   const auto& [before, after, changes] = sides;
   std::string text = shifts_text(before, after);
   const double work = per_sample(after, after.gpu_busy) / per_sample(before, before.gpu_busy);
   const double launch = share_of(after, Cause::launch) - share_of(before, Cause::launch);
-  const auto add = [&](const std::string& sentence) {
-    text.append(text.empty() ? "" : " ").append(sentence);
+  const Cause main = most_moved(sides, sides.speedup() > 1 ? -1 : 1, false);
+  const auto add = [&](Cause cause, const std::string& sentence) {
+    text = text.empty() ? sentence : cause == main ? sentence + ' ' + text : text + ' ' + sentence;
   };
-  if (std::abs(work - 1) > noticeable) add(own_work_text(sides));
-  if (std::abs(launch) > noticeable) add(wait_text(sides, Cause::launch));
+  if (std::abs(work - 1) > noticeable) add(Cause::compute, own_work_text(sides));
+  if (std::abs(launch) > noticeable) add(Cause::launch, wait_text(sides, Cause::launch));
   if (text.empty()) text = waits_text(after);
   return text.empty() ? pace_text(after) : text;
 }

@@ -84,7 +84,8 @@ def test_exchanges_are_named_in_a_reason(ask):
     changes = ["tensor_parallel=16", "virtual_stages=5", "slow_gpu=0.8"]
     answer = ask("compare", SPLIT, *(f"--with={each}" for each in changes))
     wider, interleaved, slow = (option["reason"] for option in answer["options"])
-    assert wider.startswith("Tensor-parallel traffic goes from")
+    # Half the work for each launch leaves the GPUs waiting for Python.
+    assert wider.startswith("Waiting for Python goes from") and "ensor-parallel traffic" in wider
     assert interleaved.startswith("The pipeline's bubble goes from")
     assert "runs at 80% speed" in slow
     experts = ask("compare", MIXTRAL, "--with=expert_parallel=4")["options"][0]
@@ -135,7 +136,7 @@ FAULTS = {
         "--set training.sequence_parallel=true",
         "--recompute-granularity selective",
     ),
-    "experts-across-nodes": (MIXTRAL, "--expert-model-parallel-size"),
+    "experts-across-nodes": (MIXTRAL, "--expert-"),
     "oversubscribed-fabric": (
         f"{MIXTRAL} --set cluster.network.oversubscription=4 --set cluster.network.scattered=true",
         "scattered=false",

@@ -46,7 +46,7 @@ def test_torchtitan_imports_back(stepsim, tmp_path, name):
         ("megatron", "gpt2 1 compile=true", "no setting for compile: true"),
         ("megatron", "gemma-2b 1", "cannot build this gemma model exactly"),
         ("megatron", "resnet-50 1", 'no flags for a model of type "resnet"'),
-        ("megatron", "mixtral-8x7b 4 tensor_parallel=4 expert_parallel=8 sequence_parallel=false",
+        ("megatron", "mixtral-8x7b 8 tensor_parallel=4 expert_parallel=8 sequence_parallel=false",
          "refuse experts with tensor_parallel"),
         ("torchtitan", "gpt2 1", "no model of this shape"),
         ("torchtitan", "qwen3-0.6b 1 pipeline_parallel=2", "a pipeline for a model with tied"),

@@ -236,7 +236,10 @@ def test_a_log_beside_a_job_is_evidence(explain, simulate, tmp_path):
     answer = explain(f"{NODES} --nodes 2", tmp_path / "nccl.log")
     over_tcp = simulate(f"{NODES} --nodes 2 --network ethernet")
     assert answer["result"]["step_time_s"] == pytest.approx(over_tcp["step_time_s"])
-    assert finding(answer, "fast-path-off")["certainty"] == "shown"
+    # Sockets are a fault only where there is something faster, which was assumed.
+    assert finding(answer, "fast-path-off")["certainty"] == "suspected"
+    stated = explain(f"{NODES} --nodes 2 --network infiniband", tmp_path / "nccl.log")
+    assert finding(stated, "fast-path-off")["certainty"] == "shown"
 
 
 def script(folder, environment, launcher="torchrun --nproc_per_node 4", more=""):

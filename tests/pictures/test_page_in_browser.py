@@ -92,7 +92,7 @@ def test_names_stay_text(browser, page):
     made = page(f"compare - --as-stated --with '{option}'", stdin=json.dumps(job))
     assert opened(browser, made) == ["gains", *OF_SIZES, *OF_A_JOB]
     assert name in each(browser, "#machine .caption")[0]
-    assert each(browser, "#gains .ytick") == [option]
+    assert each(browser, "#gains .ytick text") == [option]
     assert each(browser, "#scaling .legendtext")[1] == option
     assert name in hover_over(browser, "#scaling .point")
     assert each(browser, "body img, body a, body i") == []
