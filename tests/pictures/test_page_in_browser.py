@@ -95,7 +95,7 @@ def test_names_stay_text(browser, page):
     assert each(browser, "#gains .ytick text") == [option]
     assert each(browser, "#scaling .legendtext")[1] == option
     assert name in hover_over(browser, "#scaling .point")
-    assert each(browser, "body img, body a, body i") == []
+    assert each(browser, "body img, body a:not(.modebar-btn), body i") == []
     assert browser.value("window.ran") is None
 
     browser.value("document.querySelectorAll('nav button')[1].click()")
