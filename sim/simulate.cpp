@@ -1,5 +1,9 @@
 #include "sim/simulate.hpp"
 
+#include <algorithm>
+#include <optional>
+#include <utility>
+
 #include "sim/engine/engine.hpp"
 #include "sim/job/job.hpp"
 #include "sim/measured/calibration.hpp"
@@ -69,17 +73,24 @@ int micro_batches_laid_out(const Job& job, Folding folding) {
 }
 
 Result result_of(const Job& job, const Parameters& parameters, Folding folding) {
-  const int laid_out = micro_batches_laid_out(job, folding);
-  const int more_rounds = (*job.training().grad_accum - laid_out) / job.layout.stages;
-  const Tally shorter =
-      more_rounds > 0 ? run_step(job, parameters, folding, laid_out - job.layout.stages, tally_of)
-                      : Tally{};
-  return run_step(
-      job, parameters, folding, laid_out, [&](const Step& step, const Timeline& timeline) {
-        const Tally tally = tally_of(step, timeline);
-        return summarize(step, timeline,
-                         more_rounds > 0 ? extended(shorter, tally, more_rounds) : tally);
-      });
+  const int all = *job.training().grad_accum;
+  const int stages = job.layout.stages;
+  // One that has not settled gets twice the rounds, but only so often: its error shrinks with them.
+  constexpr int most_doublings = 3;
+  int laid_out = micro_batches_laid_out(job, folding);
+  for (int doublings = 0;; ++doublings) {
+    const int more_rounds = (all - laid_out) / stages;
+    const Tally shorter =
+        more_rounds > 0 ? run_step(job, parameters, folding, laid_out - stages, tally_of) : Tally{};
+    const auto read = [&](const Step& step, const Timeline& timeline) -> std::optional<Result> {
+      const Tally tally = tally_of(step, timeline);
+      if (more_rounds == 0) return summarize(step, timeline, tally);
+      if (doublings < most_doublings && !has_settled(shorter, tally)) return std::nullopt;
+      return summarize(step, timeline, extended(shorter, tally, more_rounds));
+    };
+    if (auto result = run_step(job, parameters, folding, laid_out, read)) return std::move(*result);
+    laid_out = std::min(all, laid_out + laid_out / stages * stages);
+  }
 }
 
 /// Then the time is that of a usual batch, and the memory that of the longest.

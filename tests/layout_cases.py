@@ -16,9 +16,11 @@ USUAL = {
 }
 
 MEGATRON = {
-    "replicas": "gpt2 1 strategy=ddp seq_len=1024 precision=fp16 overlap_comm=true bucket_size=20MB",
-    "interleaved": "gpt3-175b 16 strategy=zero1 tensor_parallel=8 pipeline_parallel=8 virtual_stages=3"
-    " sequence_parallel=true checkpointing=selective attention=cudnn precision=fp8",
+    "replicas": "gpt2 1 strategy=ddp seq_len=1024 precision=fp16 overlap_comm=true"
+    " bucket_size=20MB",
+    "interleaved": "gpt3-175b 16 strategy=zero1 tensor_parallel=8 pipeline_parallel=8"
+    " virtual_stages=3 sequence_parallel=true checkpointing=selective attention=cudnn"
+    " precision=fp8",
     "light ends": "llama-3.1-405b 64 strategy=zero1 tensor_parallel=8 pipeline_parallel=16"
     " context_parallel=2 sequence_parallel=true overlap_comm=true grad_accum=16 checkpointing=full",
     "uneven chunks": "llama-3-8b 2 strategy=zero1 pipeline_parallel=4 virtual_stages=3"

@@ -89,6 +89,7 @@ void Rank::emit_kernels() {
   for (const TaskId event : kernel_waits_) schedule_.order(event, last_kernels_);
   kernel_waits_.clear();
   gpu_busy_ += (run.gpu - run.exchange) * repeats_;
+  stream_busy_ += run.gpu * repeats_;
   occupied_ += std::max(run.gpu, run.host) * repeats_;
 }
 

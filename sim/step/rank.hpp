@@ -81,7 +81,9 @@ class Rank {
   [[nodiscard]] ResourceId sms() const { return sms_; }
   [[nodiscard]] PoolId pool() const { return pool_; }
   [[nodiscard]] Seconds gpu_busy() const { return gpu_busy_; }
-  /// By its own kernels, exchanges and launches.
+  /// With its own kernels and exchanges.
+  [[nodiscard]] Seconds stream_busy() const { return stream_busy_; }
+  /// By those and their launches.
   [[nodiscard]] Seconds occupied() const { return occupied_; }
   [[nodiscard]] Schedule& schedule() { return schedule_; }
   [[nodiscard]] const Ledger& ledger() const { return ledger_; }
@@ -190,6 +192,7 @@ class Rank {
   std::vector<TaskId> next_pass_waits_;
   std::size_t collectives_ = 0;
   Seconds gpu_busy_;
+  Seconds stream_busy_;
   Seconds occupied_;
   Ledger ledger_;
 };

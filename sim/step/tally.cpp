@@ -48,6 +48,7 @@ Tally tally_of(const Step& step, const Timeline& timeline) {
   Seconds occupied;
   for (const Rank& rank : step.ranks()) {
     tally.gpu_busy = std::max(tally.gpu_busy, rank.gpu_busy());
+    tally.stream_busy = std::max(tally.stream_busy, rank.stream_busy());
     occupied = std::max(occupied, rank.occupied());
   }
 
@@ -68,6 +69,12 @@ Tally tally_of(const Step& step, const Timeline& timeline) {
         exchanged.sent.values[cause] * step.micro_batches() / job.layout.stages;
   }
   return tally;
+}
+
+bool has_settled(const Tally& shorter, const Tally& longer) {
+  constexpr double rounding = 1e-10;
+  return sum(longer.breakdown) * (1 + rounding) - sum(shorter.breakdown) >=
+         longer.stream_busy - shorter.stream_busy;
 }
 
 Tally extended(const Tally& shorter, const Tally& longer, double times) {

@@ -1,7 +1,6 @@
 """`plan --emit` for Megatron and torchtitan: what it writes imports back to the same plan."""
 
 import pytest
-
 from layout_cases import MEGATRON, TORCHTITAN, plan_flags
 
 SIZES = ("parameters", "forward_flops_per_sample")

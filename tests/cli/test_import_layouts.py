@@ -46,7 +46,8 @@ def check(keys, expected):
          "strategy=fsdp-grad-op reduce_dtype=fp32"),
         ("--bf16 --overlap-grad-reduce --ddp-bucket-size 1000000", "bucket_size=4000000B"),
         # 2/3 of four times the width, rounded down to 64: 2730.7 to 2688.
-        ("--swiglu --add-qkv-bias", "model_type=qwen2 intermediate_size=2688 attention_dropout=0.1"),
+        ("--swiglu --add-qkv-bias",
+         "model_type=qwen2 intermediate_size=2688 attention_dropout=0.1"),
         ("--swiglu --num-experts 8 --multi-latent-attention --moe-layer-freq '([0]+[1]*9)*3'",
          "model_type=deepseek_v3 first_k_dense_replace=3 kv_lora_rank=32 num_experts_per_tok=2"),
     ],
@@ -68,7 +69,8 @@ def test_megatron_flags(stepsim, tmp_path, flags, expected):
         # 32 layers and two ends are dealt as 9, 9, 8, 8, of which the ends take one each.
         ("[parallelism]\npipeline_parallel_degree = 4\npipeline_parallel_microbatch_size = 2",
          "micro_batch=2 grad_accum=4 first_stage_layers=8 last_stage_layers=7"),
-        ('[parallelism]\npipeline_parallel_degree = 2\npipeline_parallel_schedule = "Interleaved1F1B"',
+        ('[parallelism]\npipeline_parallel_degree = 2\n'
+         'pipeline_parallel_schedule = "Interleaved1F1B"',
          "virtual_stages=2"),
         ('converters = ["float8"]\n[training]\nbatch_size = 2\ntensor_parallel_degree = 4\n'
          "compile = true\n[experimental]\ncontext_parallel_degree = 2",
@@ -90,7 +92,8 @@ def test_a_toml_file_as_windows_saves_it(stepsim, tmp_path):
     [
         ("NGPU=4 CONFIG_FILE=job.toml bash run_train.sh --parallelism.tensor-parallel-degree=2",
          "gpus_per_node=4 tensor_parallel=2 grad_accum=32"),
-        ("CONFIG_FILE=job.toml ./run_train.sh --compile.no-enable", "gpus_per_node=8 compile=false"),
+        ("CONFIG_FILE=job.toml ./run_train.sh --compile.no-enable",
+         "gpus_per_node=8 compile=false"),
         ("torchrun --nproc_per_node 8 -m torchtitan.train --module llama3 --config llama3_8b"
          " --training.seq_len 4096 activation-checkpoint:full",
          "seq_len=4096 micro_batch=1 checkpointing=full"),

@@ -5,7 +5,6 @@ import sys
 from unittest import mock
 
 import pytest
-
 from launching import started_command
 from layout_cases import MEGATRON, plan_flags, settings_of
 

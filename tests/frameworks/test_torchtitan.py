@@ -9,7 +9,6 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
-
 from launching import started_command
 from layout_cases import TORCHTITAN, plan_flags, settings_of
 

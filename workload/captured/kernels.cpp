@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "core/reversed.hpp"
 #include "workload/captured/operators.hpp"
 #include "workload/nn/product.hpp"
 
@@ -117,13 +118,13 @@ std::vector<const captured::Call*> needed_calls(Scope& scope, const captured::Op
     if (is_wanted(gradient)) wanted.push_back(scope.recorded(gradient.tensor).storage);
   }
   std::vector<const captured::Call*> calls;
-  for (auto call = recorded.backward.rbegin(); call != recorded.backward.rend(); ++call) {
-    const bool needed = all || std::ranges::any_of(call->outputs, [&](int output) {
+  for (const captured::Call& call : reversed(recorded.backward)) {
+    const bool needed = all || std::ranges::any_of(call.outputs, [&](int output) {
                           return std::ranges::count(wanted, scope.recorded(output).storage) > 0;
                         });
     if (!needed) continue;
-    calls.push_back(&*call);
-    for (const int input : call->inputs) wanted.push_back(scope.recorded(input).storage);
+    calls.push_back(&call);
+    for (const int input : call.inputs) wanted.push_back(scope.recorded(input).storage);
   }
   std::ranges::reverse(calls);
   return calls;

@@ -135,7 +135,7 @@ class RecipeReader {
     const std::vector<std::string> factors = split(shape, "*");
     double product = 1;
     for (const std::string& factor : factors) {
-      const auto value = factor_of(std::string(trimmed(factor)));
+      auto value = factor_of(std::string(trimmed(factor)));
       if (factors.size() == 1 || !value) return value;
       if (!parse_number(*value)) return std::nullopt;
       product *= *parse_number(*value);
