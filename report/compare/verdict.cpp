@@ -51,7 +51,7 @@ std::pair<std::string, std::string> outcome_of(const Option& option, const Resul
 }
 
 std::string likely_text(double speedup, Range<double> range) {
-  const std::string low = factor_text(range.low);
+  std::string low = factor_text(range.low);
   const std::string high = factor_text(range.high);
   if (low == high) return low;
   return fmt::format("{} (likely {} to {})", factor_text(speedup), low, high);

@@ -90,6 +90,7 @@ void Rank::emit_kernels() {
   kernel_waits_.clear();
   gpu_busy_ += (run.gpu - run.exchange) * repeats_;
   stream_busy_ += run.gpu * repeats_;
+  host_busy_ += run.host * repeats_;
   occupied_ += std::max(run.gpu, run.host) * repeats_;
 }
 

@@ -81,9 +81,9 @@ class Rank {
   [[nodiscard]] ResourceId sms() const { return sms_; }
   [[nodiscard]] PoolId pool() const { return pool_; }
   [[nodiscard]] Seconds gpu_busy() const { return gpu_busy_; }
-  /// With its own kernels and exchanges.
-  [[nodiscard]] Seconds stream_busy() const { return stream_busy_; }
-  /// By those and their launches.
+  /// Its kernels and exchanges, or their launches if those take longer.
+  [[nodiscard]] Seconds least_time() const { return std::max(stream_busy_, host_busy_); }
+  /// By its own kernels, exchanges and launches.
   [[nodiscard]] Seconds occupied() const { return occupied_; }
   [[nodiscard]] Schedule& schedule() { return schedule_; }
   [[nodiscard]] const Ledger& ledger() const { return ledger_; }
@@ -193,6 +193,7 @@ class Rank {
   std::size_t collectives_ = 0;
   Seconds gpu_busy_;
   Seconds stream_busy_;
+  Seconds host_busy_;
   Seconds occupied_;
   Ledger ledger_;
 };

@@ -48,7 +48,7 @@ Tally tally_of(const Step& step, const Timeline& timeline) {
   Seconds occupied;
   for (const Rank& rank : step.ranks()) {
     tally.gpu_busy = std::max(tally.gpu_busy, rank.gpu_busy());
-    tally.stream_busy = std::max(tally.stream_busy, rank.stream_busy());
+    tally.least_time = std::max(tally.least_time, rank.least_time());
     occupied = std::max(occupied, rank.occupied());
   }
 
@@ -74,7 +74,7 @@ Tally tally_of(const Step& step, const Timeline& timeline) {
 bool has_settled(const Tally& shorter, const Tally& longer) {
   constexpr double rounding = 1e-10;
   return sum(longer.breakdown) * (1 + rounding) - sum(shorter.breakdown) >=
-         longer.stream_busy - shorter.stream_busy;
+         longer.least_time - shorter.least_time;
 }
 
 Tally extended(const Tally& shorter, const Tally& longer, double times) {

@@ -11,7 +11,7 @@ struct Tally {
   Seconds exchange;            ///< The part of `breakdown` that is collectives inside layers.
   ByCause<Bytes> traffic;
   Seconds gpu_busy;
-  Seconds stream_busy;  ///< Of the busiest stage, exchanges included.
+  Seconds least_time;  ///< The work of the busiest stream or Python thread.
 };
 
 [[nodiscard]] Tally tally_of(const Step& step, const Timeline& timeline);
