@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-FILE = Path(__file__).with_name("captured.json")
+FILE = Path(__file__).parents[1] / "stored/format-1/captured.json"
 MODEL = json.loads(FILE.read_text())
 JOB = ("--model", FILE, "--gpu", "a100-sxm-80gb")
 WIDTH, TOKENS = 4096, 512

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-FORMAT_1 = Path(__file__).with_name("profiles") / "format-1.json"
+FORMAT_1 = ROOT / "tests/stored/format-1/profile.json"
 MIB = 2**20
 JOB = ["--model", "gpt2-medium", "--micro-batch", "4"]
 
