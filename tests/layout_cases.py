@@ -13,6 +13,7 @@ USUAL = {
     "pipeline_parallel": 1,
     "context_parallel": 1,
     "expert_parallel": 1,
+    "virtual_stages": 1,
 }
 
 MEGATRON = {
@@ -39,7 +40,7 @@ MEGATRON = {
     "shared expert": "qwen1.5-moe-a2.7b 1 strategy=zero1 expert_parallel=4",
     "latent": "deepseek-v3 128 strategy=zero1 expert_parallel=64 pipeline_parallel=16 grad_accum=16"
     " first_stage_layers=4 last_stage_layers=1 checkpointing=full",
-    "bert": "bert-large 1 strategy=ddp seq_len=512 tensor_parallel=2",
+    "bert": "bert-large 1 strategy=ddp seq_len=512 tensor_parallel=2 sequence_parallel=false",
     "t5": "t5-base 1 strategy=ddp seq_len=512 target_len=128",
 }
 

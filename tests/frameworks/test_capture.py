@@ -390,7 +390,7 @@ def test_it_is_a_model_like_any_other(stepsim, tmp_path):
     assert simulate(best["scenario"]).fits
     forced = plan(**job, global_batch=64, micro_batch=32).to_dict()["plans"][0]["scenario"]
     assert forced["training"]["checkpointing"] == "full"
-    assert len(compare(**job, options=[{"gpu": GPU}]).to_dict()["options"]) == 2
+    assert [each.verdict for each in compare(**job, options=[{"gpu": GPU}]).options] == ["faster"]
     assert not explain(**job, observed="60s").to_dict()["healthy"]
 
 

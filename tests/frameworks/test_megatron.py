@@ -29,13 +29,19 @@ def megatron_config(words, environment, gpus):
 def layers_by_stage(config):
     from megatron.core.transformer.transformer_block import get_num_layers_to_build
 
-    chunks = config.virtual_pipeline_model_parallel_size
-    return [
-        sum(get_num_layers_to_build(config, chunk, stage) for chunk in range(chunks))
-        if chunks
-        else get_num_layers_to_build(config, None, stage)
-        for stage in range(config.pipeline_model_parallel_size)
-    ]
+    count = config.virtual_pipeline_model_parallel_size
+    chunks = range(count) if count else [None]
+
+    def layers_of(stage):
+        # A layout asks the process groups, whatever it was given.
+        with mock.patch.multiple(
+            "megatron.core.parallel_state",
+            get_pipeline_model_parallel_rank=lambda: stage,
+            get_virtual_pipeline_model_parallel_world_size=lambda: count,
+        ):
+            return sum(get_num_layers_to_build(config, chunk, stage) for chunk in chunks)
+
+    return [layers_of(stage) for stage in range(config.pipeline_model_parallel_size)]
 
 
 @pytest.mark.parametrize("name", MEGATRON)
@@ -55,7 +61,7 @@ def test_megatron_runs_the_plan(stepsim, tmp_path, name):
         config.virtual_pipeline_model_parallel_size or 1,
         args.global_batch_size // (args.micro_batch_size * args.data_parallel_size),
     ) == tuple(
-        int(wanted.get(key, 1))
+        int(wanted[key])
         for key in (
             "tensor_parallel",
             "pipeline_parallel",

@@ -97,7 +97,7 @@ def test_recipe_runs_the_plan(emitted, loader, monkeypatch, name):
     if config.parallelism.pipeline_parallel_degree == 1:
         return
     stages, chunks = layers_by_stage(config)
-    assert (sum(stages), chunks) == (len(config.model.layers), int(wanted.get("virtual_stages", 1)))
+    assert (sum(stages), chunks) == (len(config.model.layers), int(wanted["virtual_stages"]))
     if "first_stage_layers" in wanted:
         ends = (int(wanted["first_stage_layers"]), int(wanted["last_stage_layers"]))
         assert (stages[0], stages[-1]) == ends
