@@ -74,28 +74,20 @@ Node::Map run_flags(const Result& result, double vocabulary) {
           {"save_interval", only_if(interval.stated(), std::ceil(interval.value_or(0)))}};
 }
 
-/// What Megatron checks when it starts, and a plan's stated settings may break.
-void add_megatron_refusals(const JobLayout& layout, const MegatronModel& model,
+/// The simulator's own notes have the refusals that need no knowledge of these flags.
+void add_megatron_refusals(const Result& result, const MegatronModel& model,
                            std::vector<std::string>& notes) {
-  const Training& training = layout.training;
-  const Degrees degrees = layout.degrees();
+  const Training& training = result.scenario.training;
+  const Degrees degrees = degrees_of(training);
   const Node flags = model.flags;
-  const auto refuses = [&](bool applies, std::string_view what) {
-    if (applies) notes.push_back(fmt::format("Megatron will refuse {}.", what));
-  };
-  refuses(flags.find("num_experts") && degrees.tensor > 1 && training.sequence_parallel != true,
-          "experts with tensor_parallel unless sequence_parallel is true");
-  const int parts = degrees.context > 1 ? 2 * degrees.context : 1;
-  refuses(training.seq_len.value_or(0) % parts != 0,
-          fmt::format("a seq_len that is no multiple of {}, twice context_parallel", parts));
-  refuses(training.sequence_parallel == true &&
-              training.seq_len.value_or(0) % (degrees.tensor * degrees.context) != 0,
-          "a seq_len that the GPUs of a sequence cannot split evenly");
   const Node* const untied = flags.find("untie_embeddings_and_output_weights");
-  refuses(uses_fsdp(training) && training.fsdp_version == 2 &&
-              (degrees.stages * degrees.expert > 1 || (untied && untied->is_null()) ||
-               training.precision == Precision::fp16),
-          "fsdp_version: 2 with a pipeline, expert_parallel, tied embeddings or fp16");
+  if (uses_fsdp(training) && training.fsdp_version == 2 &&
+      (degrees.stages * degrees.expert > 1 || (untied && untied->is_null()) ||
+       training.precision == Precision::fp16)) {
+    notes.emplace_back(
+        "Megatron will refuse fsdp_version: 2 with a pipeline, expert_parallel, tied embeddings or "
+        "fp16.");
+  }
 }
 
 }  // namespace
@@ -130,7 +122,7 @@ LaunchFiles megatron_files(const Plan& plan, const std::string& program) {
                    R"( "${MODEL_FLAGS[@]}" "${PLAN_FLAGS[@]}" "${RUN_FLAGS[@]}")";
 
   LaunchFiles made{{{"launch.sh", launch_script(plan, launch)}}, model.notes};
-  add_megatron_refusals(layout, model, made.notes);
+  add_megatron_refusals(plan.result(), model, made.notes);
   const std::vector<std::string> lost = lost_settings(plan, made.files, "Megatron");
   made.notes.insert(made.notes.end(), lost.begin(), lost.end());
   if (scenario.data.padding == Padding::longest)

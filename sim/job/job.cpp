@@ -1,5 +1,7 @@
 #include "sim/job/job.hpp"
 
+#include <fmt/format.h>
+
 #include "core/degrees.hpp"
 #include "sim/job/checks.hpp"
 #include "sim/job/defaults.hpp"
@@ -50,6 +52,43 @@ void adopt_flat_gradients(Job& job) {
     job.habits.overlaps_reduction = false;
 }
 
+Job prepare_as_stated(const Scenario& scenario, Batch batch) {
+  Job job{.scenario = scenario, .habits = habits_of(*scenario.training.framework)};
+  topology::complete(job.scenario.cluster, job.notes);
+  const workload::ModelInputs inputs = workload::inputs_of(*scenario.model);
+  assume_basics(job, inputs);
+  keep_recorded_inputs(job, inputs);
+  arrange(job, inputs);
+  job.runtime = runtime_of(job);
+  if (job.runtime == Runtime::replicated && (job.layout.stages > 1 || job.layout.expert > 1))
+    adopt_flat_gradients(job);
+  check(job, inputs);
+  job.habits.fusion.accumulation &= job.runtime == Runtime::replicated;
+  job.recipe = recipe_of(job, batch);
+  job.workload = workload::build(*scenario.model, job.recipe, job.notes);
+  check_division(job);
+  assume_communication(job);
+  return job;
+}
+
+/// The value of one degree that breaks no rule at all. Nothing where another is at fault too.
+std::optional<int> nearest_that_works(Scenario scenario, Setting<int> Training::*degree) {
+  std::vector<std::string> notes;
+  Cluster cluster = scenario.cluster;
+  topology::complete(cluster, notes);
+  Setting<int>& setting = scenario.training.*degree;
+  for (const int value : divisors_near(cluster.gpus(), setting.value_or(1))) {
+    setting = value;
+    try {
+      prepare_as_stated(scenario, Batch::usual);
+      return value;
+    } catch (const InputError&) {
+      continue;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 bool is_fp16(Precision precision) {
@@ -86,22 +125,14 @@ bool Job::has_master_weights() const {
 }
 
 Job prepare(const Scenario& scenario, Batch batch) {
-  Job job{.scenario = scenario, .habits = habits_of(*scenario.training.framework)};
-  topology::complete(job.scenario.cluster, job.notes);
-  const workload::ModelInputs inputs = workload::inputs_of(*scenario.model);
-  assume_basics(job, inputs);
-  keep_recorded_inputs(job, inputs);
-  arrange(job, inputs);
-  job.runtime = runtime_of(job);
-  if (job.runtime == Runtime::replicated && (job.layout.stages > 1 || job.layout.expert > 1))
-    adopt_flat_gradients(job);
-  check(job, inputs);
-  job.habits.fusion.accumulation &= job.runtime == Runtime::replicated;
-  job.recipe = recipe_of(job, batch);
-  job.workload = workload::build(*scenario.model, job.recipe, job.notes);
-  check_division(job);
-  assume_communication(job);
-  return job;
+  try {
+    return prepare_as_stated(scenario, batch);
+  } catch (const UnfitDegree& error) {
+    const std::optional<int> nearest = nearest_that_works(scenario, error.degree);
+    if (!nearest) throw;
+    throw InputError(error.key(), error.problem(),
+                     fmt::format("the nearest that works is {}", *nearest));
+  }
 }
 
 }  // namespace stepsim::sim

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "core/degrees.hpp"
 #include "core/error.hpp"
@@ -16,42 +15,42 @@ namespace {
 
 constexpr int most_chunks = 4096;
 
-/// The divisor of `whole` that is nearest to `wanted`, by their ratio.
-int nearest_divisor(int whole, int wanted) {
-  int best = 1;
-  const auto distance = [&](int size) { return std::abs(std::log(1.0 * size / wanted)); };
-  for (int size = 2; size <= whole; ++size) {
-    if (whole % size == 0 && distance(size) < distance(best)) best = size;
-  }
-  return best;
-}
+struct DegreeKey {
+  const char* name;
+  Setting<int> Training::*setting;
+};
+constexpr DegreeKey tensor_key{"training.tensor_parallel", &Training::tensor_parallel};
+constexpr DegreeKey stages_key{"training.pipeline_parallel", &Training::pipeline_parallel};
+constexpr DegreeKey context_key{"training.context_parallel", &Training::context_parallel};
+constexpr DegreeKey expert_key{"training.expert_parallel", &Training::expert_parallel};
+constexpr DegreeKey expert_tensor_key{"training.expert_tensor_parallel",
+                                      &Training::expert_tensor_parallel};
 
-/// `choices` is what a working degree must divide.
-void require_division(const char* key, int degree, int whole, const std::string& what,
-                      int choices) {
+void require_division(DegreeKey key, int degree, int whole, const std::string& what) {
   if (whole % degree == 0) return;
-  throw InputError(key, fmt::format("{} does not divide {}", degree, what),
-                   fmt::format("the nearest that does is {}", nearest_divisor(choices, degree)));
+  throw UnfitDegree(
+      {key.name, fmt::format("{} does not divide {}", degree, what),
+       fmt::format("the nearest that does is {}", divisors_near(whole, degree).front())},
+      key.setting);
 }
 
 void divide_gpus(Job& job) {
   const Training& training = job.training();
   Layout& layout = job.layout;
   int left = job.gpus();
-  const auto take = [&](const char* key, const Setting<int>& setting) {
-    const int degree = setting.value_or(1);
+  const auto take = [&](DegreeKey key) {
+    const int degree = (training.*key.setting).value_or(1);
     require_division(
         key, degree, left,
         left == job.gpus()
             ? fmt::format("the job's {} GPUs", left)
-            : fmt::format("the {} GPUs that the other degrees leave of {}", left, job.gpus()),
-        left);
+            : fmt::format("the {} GPUs that the other degrees leave of {}", left, job.gpus()));
     left /= degree;
     return degree;
   };
-  layout.tensor = take("training.tensor_parallel", training.tensor_parallel);
-  layout.stages = take("training.pipeline_parallel", training.pipeline_parallel);
-  layout.context = take("training.context_parallel", training.context_parallel);
+  layout.tensor = take(tensor_key);
+  layout.stages = take(stages_key);
+  layout.context = take(context_key);
   layout.data = left;
   layout.chunks = layout.stages > 1 ? training.virtual_stages.value_or(1) : 1;
 }
@@ -64,15 +63,14 @@ void spread_experts(Job& job) {
   if (layout.expert == 1) return;
 
   const int gpus = layout.stage_gpus();
-  require_division("training.expert_parallel", layout.expert, gpus,
-                   fmt::format("the {} GPUs{}", gpus, layout.stages > 1 ? " of a stage" : ""),
-                   gpus);
+  require_division(expert_key, layout.expert, gpus,
+                   fmt::format("the {} GPUs{}", gpus, layout.stages > 1 ? " of a stage" : ""));
   const int left = gpus / layout.expert;
   if (layout.tensor > 1)
     training.expert_tensor_parallel.assume(left % layout.tensor == 0 ? layout.tensor : 1);
   layout.expert_tensor = training.expert_tensor_parallel.value_or(1);
-  require_division("training.expert_tensor_parallel", layout.expert_tensor, left,
-                   fmt::format("the {} GPUs that hold each expert", left), left);
+  require_division(expert_tensor_key, layout.expert_tensor, left,
+                   fmt::format("the {} GPUs that hold each expert", left));
   training.expert_imbalance.assume(1);
 }
 
@@ -144,12 +142,14 @@ void check_schedule(const Job& job) {
                      "leave out virtual_stages or pipeline_schedule");
   }
   if (passes % layout.stages != 0) {
-    const long rounds = std::max(1L, std::lround(1.0 * passes / layout.stages));
-    throw InputError("training.grad_accum",
-                     fmt::format("an interleaved pipeline of {} stages takes its micro-batches in "
-                                 "rounds of as many, and has {}",
-                                 layout.stages, passes),
-                     fmt::format("the nearest that works is {}", rounds * layout.stages));
+    const long nearest = layout.stages * std::max(1L, std::lround(1.0 * passes / layout.stages));
+    throw InputError(
+        "training.grad_accum",
+        fmt::format("an interleaved pipeline of {} stages takes its micro-batches in "
+                    "rounds of as many, and has {}",
+                    layout.stages, passes),
+        fmt::format("the nearest that works is {}, for a global batch of {:.0f}", nearest,
+                    1.0 * nearest * layout.data * *job.training().micro_batch));
   }
 }
 
@@ -162,10 +162,11 @@ void check_stages(const Job& job) {
   // The embedding and the head may each have a chunk to themselves.
   const int most = std::min(blocks + 2, most_chunks);
   if (layout.stages > most) {
-    throw InputError(
-        "training.pipeline_parallel",
-        fmt::format("the model's {} layers do not fill {} stages", blocks, layout.stages),
-        fmt::format("use at most {}", most));
+    throw UnfitDegree(
+        {stages_key.name,
+         fmt::format("the model's {} layers do not fill {} stages", blocks, layout.stages),
+         fmt::format("use at most {}", most)},
+        stages_key.setting);
   }
   if (layout.chunks > most / layout.stages) {
     throw InputError("training.virtual_stages",
@@ -187,7 +188,33 @@ void check_stages(const Job& job) {
   }
 }
 
+/// The checks of Megatron's start-up that the simulator has no need of.
+void note_megatron_refusals(Job& job) {
+  const Training& training = job.training();
+  const Layout& layout = job.layout;
+  const int length = training.seq_len.value_or(0);
+  const auto refuses = [&](std::string_view what) {
+    job.notes.push_back(fmt::format("Megatron will refuse {}.", what));
+  };
+  if (job.workload.experts > 0 && layout.tensor > 1 && training.sequence_parallel != true)
+    refuses("experts with tensor_parallel unless sequence_parallel is true");
+  if (const int parts = 2 * layout.context; layout.context > 1 && length % parts != 0)
+    refuses(fmt::format("a seq_len that is no multiple of {}, twice context_parallel", parts));
+  if (training.sequence_parallel == true && length % (layout.tensor * layout.context) != 0)
+    refuses("a seq_len that the GPUs of a sequence cannot split evenly");
+}
+
 }  // namespace
+
+std::vector<int> divisors_near(int whole, int wanted) {
+  std::vector<int> divisors;
+  for (int size = 1; size <= whole; ++size) {
+    if (whole % size == 0) divisors.push_back(size);
+  }
+  std::ranges::stable_sort(divisors, {},
+                           [&](int size) { return std::abs(std::log(1.0 * size / wanted)); });
+  return divisors;
+}
 
 void arrange(Job& job, const workload::ModelInputs& inputs) {
   divide_gpus(job);
@@ -203,9 +230,8 @@ void check_division(Job& job) {
   const Layout& layout = job.layout;
   const workload::Workload& model = job.workload;
   if (layout.tensor > 1) {
-    require_division("training.tensor_parallel", layout.tensor, model.heads,
-                     fmt::format("the model's {} heads", model.heads),
-                     std::gcd(model.heads, job.gpus()));
+    require_division(tensor_key, layout.tensor, model.heads,
+                     fmt::format("the model's {} heads", model.heads));
     if (model.key_value_heads % layout.tensor != 0) {
       job.notes.push_back(
           fmt::format("tensor_parallel does not divide the {} key and value heads. Some frameworks "
@@ -215,18 +241,17 @@ void check_division(Job& job) {
   }
   if (job.training().context_method == ContextMethod::ulysses && layout.context > 1) {
     const int heads = model.heads / layout.tensor;
-    require_division("training.context_parallel", layout.context, heads,
-                     fmt::format("the {} heads of each GPU, which ulysses splits", heads),
-                     std::gcd(heads, layout.replicas()));
+    require_division(context_key, layout.context, heads,
+                     fmt::format("the {} heads of each GPU, which ulysses splits", heads));
   }
   if (layout.expert > 1) {
     if (model.experts == 0)
       throw InputError("training.expert_parallel", "the model has no experts", "leave it out");
-    require_division("training.expert_parallel", layout.expert, model.experts,
-                     fmt::format("the model's {} experts", model.experts),
-                     std::gcd(model.experts, layout.stage_gpus()));
+    require_division(expert_key, layout.expert, model.experts,
+                     fmt::format("the model's {} experts", model.experts));
   }
   if (layout.stages > 1) check_stages(job);
+  if (job.training().framework == Framework::megatron) note_megatron_refusals(job);
 }
 
 }  // namespace stepsim::sim

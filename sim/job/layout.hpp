@@ -1,5 +1,9 @@
 #pragma once
 
+#include <vector>
+
+#include "core/error.hpp"
+#include "core/training.hpp"
 #include "workload/model.hpp"
 
 namespace stepsim::sim {
@@ -23,6 +27,17 @@ struct Layout {
   [[nodiscard]] int expert_replicas() const { return stage_gpus() / (expert * expert_tensor); }
   [[nodiscard]] bool splits_model() const { return tensor * context * stages * expert > 1; }
 };
+
+/// A degree that the GPUs or the model do not allow. Its fix heeds only the rule that it broke.
+struct UnfitDegree : InputError {
+  UnfitDegree(const InputError& error, Setting<int> Training::*key)
+      : InputError(error), degree(key) {}
+
+  Setting<int> Training::*degree;
+};
+
+/// The divisors of `whole`, the nearest to `wanted` first, by their ratio.
+[[nodiscard]] std::vector<int> divisors_near(int whole, int wanted);
 
 /// Sets `job.layout`, with its defaults. Throws InputError for degrees that do not divide the GPUs,
 /// or that the strategy or the kind of model cannot run.

@@ -8,7 +8,8 @@ SIZES = ("parameters", "forward_flops_per_sample")
 
 def emit(stepsim, folder, framework, case):
     answer = stepsim.json("plan", *plan_flags(framework, case), "--emit", folder)
-    return answer["plans"][0], " ".join(answer["notes"])
+    plan = answer["plans"][0]
+    return plan, " ".join(answer["notes"] + plan["result"]["notes"])
 
 
 def check_imports_back(stepsim, plan, *files):

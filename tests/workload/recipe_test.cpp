@@ -136,6 +136,20 @@ TEST_CASE("a checkpointed share splits the blocks in two") {
   CHECK(flops(workload.layers[2], &Segment::recompute) == 0);
 }
 
+TEST_CASE("in a pipeline every stage has its share of the checkpointed blocks") {
+  Recipe recipe = plain();
+  recipe.checkpointed_share = 0.25;
+  recipe.split.stages = true;
+  std::vector<bool> recomputed;
+  for (const Layer& layer : built(model("llama"), recipe).layers) {
+    if (layer.role == LayerRole::block)
+      recomputed.insert(recomputed.end(), layer.repeat, flops(layer, &Segment::recompute) > 0);
+  }
+  REQUIRE(recomputed.size() == 32);
+  for (auto stage = recomputed.begin(); stage != recomputed.end(); stage += 4)
+    CHECK(std::count(stage, stage + 4, true) == 1);
+}
+
 TEST_CASE("autocast's weight casts are kept, or only cached where the block is checkpointed") {
   Recipe recipe = plain();
   recipe.weights = DType::fp32;

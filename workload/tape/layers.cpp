@@ -21,12 +21,18 @@ Tape::Tape(const Recipe& recipe) : recipe_(recipe), fusion_(recipe.fusion), lora
   workload_.layers.reserve(4);
 }
 
-int Tape::checkpointed_among(int count) {
-  const auto among_first = [&](int blocks) {
-    return static_cast<int>(std::lround(recipe_.checkpointed_share * blocks));
+std::pair<int, bool> Tape::take_alike(int count) {
+  const double share = recipe_.checkpointed_share;
+  const auto due_within = [&](int blocks) {
+    return static_cast<int>(std::lround(share * (blocks_so_far_ + blocks))) - checkpointed_so_far_;
   };
-  blocks_so_far_ += count;
-  return among_first(blocks_so_far_) - among_first(blocks_so_far_ - count);
+  // Each stage of a pipeline recomputes its own share, so there they are spread over the model.
+  if (recipe_.split.stages && share > 0 && share < 1) count = 1;
+  const int due = due_within(count);
+  const int alike = due > 0 ? due : count;
+  blocks_so_far_ += alike;
+  checkpointed_so_far_ += due;
+  return {alike, due > 0};
 }
 
 Tensor Tape::begin_layer(std::string_view name, LayerRole role, const Tensor& input) {

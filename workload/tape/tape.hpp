@@ -59,15 +59,17 @@ class Tape {
   /// Traces once for each run of blocks that are alike in their input and in being checkpointed.
   template <class Forward>
   Tensor blocks(std::string_view name, int count, Tensor x, Forward forward) {
-    for (int checkpointed = checkpointed_among(count); count > 0;) {
-      const Tensor output = forward(begin_layer(name, LayerRole::block, x));
-      const bool steady = Shape{output} == Shape{x} && output.requires_grad() == x.requires_grad();
-      const int alike = checkpointed > 0 ? checkpointed : count;
-      const int repeat = steady ? alike : 1;
-      end_layer(output, repeat, checkpointed > 0);
-      count -= repeat;
-      checkpointed -= repeat;
-      x = output;
+    while (count > 0) {
+      auto [alike, checkpointed] = take_alike(count);
+      for (count -= alike; alike > 0;) {
+        const Tensor output = forward(begin_layer(name, LayerRole::block, x));
+        const bool steady =
+            Shape{output} == Shape{x} && output.requires_grad() == x.requires_grad();
+        const int repeat = steady ? alike : 1;
+        end_layer(output, repeat, checkpointed);
+        alike -= repeat;
+        x = output;
+      }
     }
     return x;
   }
@@ -154,7 +156,8 @@ class Tape {
   Tensor begin_layer(std::string_view name, LayerRole role, const Tensor& input);
   void end_layer(const Tensor& output, int repeat, bool checkpointed);
   void schedule(bool checkpointed);
-  int checkpointed_among(int count);
+  /// How many of the next `count` blocks are alike in being checkpointed, and whether they are.
+  std::pair<int, bool> take_alike(int count);
   Tensor begin_node(const Tensor& result);
   void end_node();
   int add_buffer(const Buffer& buffer);
@@ -169,6 +172,7 @@ class Tape {
   LoraTargets lora_targets_;
   Workload workload_;
   int blocks_so_far_ = 0;
+  int checkpointed_so_far_ = 0;
   bool frozen_ = false;
   bool idle_ = false;
 

@@ -150,17 +150,27 @@ TEST_CASE("an oversubscribed spine slows what must cross it") {
 }
 
 TEST_CASE("a layout that does not divide is refused with the nearest that does") {
-  CHECK(says(refusal(node + "training.tensor_parallel=3"), "the nearest that does is 4"));
+  CHECK(says(refusal(node + "training.tensor_parallel=3"), "the nearest that works is 4"));
   const std::string heads = refusal(node + "model=gpt2 training.tensor_parallel=8");
   CHECK(says(heads, "12 heads"));
-  CHECK(says(heads, "the nearest that does is 4"));
+  CHECK(says(heads, "the nearest that works is 4"));
   CHECK(says(refusal(node + "training.tensor_parallel=4 training.pipeline_parallel=4"),
-             "the nearest that does is 2"));
+             "the nearest that works is 2"));
   CHECK(
       says(refusal(node +
                    "training.pipeline_parallel=4 training.virtual_stages=2 training.grad_accum=9"),
            "the nearest that works is 8"));
-  CHECK(says(refusal(node + "cluster.nodes=8 training.pipeline_parallel=64"), "use at most 34"));
+  CHECK(says(refusal(node + "cluster.nodes=8 training.pipeline_parallel=64"),
+             "the nearest that works is 32"));
+  // 8 divides the GPUs and not the heads; 6 divides a stage and not the experts.
+  CHECK(
+      says(refusal(node + "model=gpt2 training.tensor_parallel=7"), "the nearest that works is 4"));
+  CHECK(says(refusal(node + "model=mixtral-8x7b cluster.nodes=12 training.pipeline_parallel=8 "
+                            "training.expert_parallel=8"),
+             "the nearest that works is 4"));
+  // With two degrees at fault, no one value works.
+  CHECK(says(refusal(node + "training.tensor_parallel=3 training.pipeline_parallel=3"),
+             "the nearest that does is 4"));
   CHECK(says(refusal(node + "training.pipeline_parallel=2 training.first_stage_layers=40"),
              "first_stage_layers"));
   CHECK(says(refusal(node + "training.expert_parallel=2"), "no experts"));
