@@ -14,8 +14,9 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 JOB = ["--model", "gpt2", "--gpu", "rtx-3090", "--gpus", "2"]
 
-# In this folder ccache finds the objects of the main build.
+# In this folder, and with the compiler by this name, ccache finds the objects of the main build.
 CACHED = "--config-settings=build-dir=build"
+COMPILER = {"CXX": "c++"}
 
 
 def call(*command, cwd, **variables):
@@ -23,7 +24,7 @@ def call(*command, cwd, **variables):
     return subprocess.run(
         list(map(str, command)),
         cwd=cwd,
-        env=environment | variables,
+        env=COMPILER | environment | variables,
         capture_output=True,
         text=True,
     )
