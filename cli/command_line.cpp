@@ -3,6 +3,7 @@
 #include "cli/command_line.hpp"
 
 #include <CLI/CLI.hpp>
+#include <array>
 #include <iostream>
 
 #include "core/error.hpp"
@@ -59,6 +60,18 @@ void add_flag(CLI::App& app, const Flag& flag) {
                    formats::suggestion(word, candidates, fix));
 }
 
+/// What other tools call our flags.
+constexpr auto usual_flags = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"--batch-size", "--micro-batch for one GPU's pass, and --grad-accum for the passes"},
+    {"--batch", "--micro-batch for one GPU's pass, and --grad-accum for the passes"},
+    {"--global-batch",
+     "--grad-accum: the global batch is that x --micro-batch x the data-parallel ranks"},
+    {"--tp", "--tensor-parallel"},
+    {"--pp", "--pipeline-parallel"},
+    {"--cp", "--context-parallel"},
+    {"--ep", "--expert-parallel"},
+});
+
 void refuse_leftovers(const CLI::App& program) {
   std::vector<std::string> leftovers = program.remaining(true);
   std::erase(leftovers, "--");
@@ -72,6 +85,11 @@ void refuse_leftovers(const CLI::App& program) {
   std::vector<std::string> known;
   if (word.starts_with('-')) {
     for (const CLI::Option* option : app.get_options()) known.push_back(option->get_name());
+    for (const auto& [usual, ours] : usual_flags) {
+      if (word == usual && app.get_option_no_throw("--micro-batch"))
+        throw InputError("", formats::quote(word) + " is not a known flag",
+                         "give " + std::string(ours));
+    }
     refuse(word, "is not a known flag", known, help + " shows them all");
   }
   if (has_command) refuse(leftovers.front(), "is one argument too many", {}, "see " + help);

@@ -31,7 +31,7 @@ Answer import_job(const Request& request) {
   apply_datasets(document, request);
 
   const formats::Node::Map keys = formats::stated_keys(document);
-  const Imported imported{formats::written_keys(keys), *document.job_files, input.unread};
+  const Imported imported{formats::written_keys(keys), *document.job_files};
   return {[=] { return formats::imported_node(keys, imported); },
           [=](report::Colour colour) { return report::import_text(imported, colour); }};
 }

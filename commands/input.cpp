@@ -13,7 +13,8 @@ using formats::Node;
 
 InputError one_too_many(const std::string& argument) {
   return {"", formats::quote(argument) + " is one argument too many",
-          "give one scenario or a job's own files, and --set before each KEY=VALUE"};
+          "give one scenario or a job's own files, and --set before each KEY=VALUE; put several "
+          "changes after one --with in quotes"};
 }
 
 /// A scenario beats the job's files, except that a preset does not say how many GPUs a job uses.
@@ -40,7 +41,8 @@ Input read_input(const std::vector<std::string>& files, const std::vector<JobFil
     try {
       file.text = formats::file_text(path);
     } catch (const InputError&) {
-      if (&path != files.data() && path.find('=') != std::string::npos) throw one_too_many(path);
+      if (path.find('=') != std::string::npos && path.find('/') > path.find('='))
+        throw one_too_many(path);
       throw;
     }
     std::optional<Node> document = formats::scenario_in(file);
@@ -68,7 +70,6 @@ Input read_input(const std::vector<std::string>& files, const std::vector<JobFil
   }
   Input input{merged(job.keys, scenario.value_or(Node{}))};
   if (!own.empty()) input.job_files = std::make_shared<const JobFiles>(std::move(job.files));
-  input.unread = std::move(job.unread);
   return input;
 }
 

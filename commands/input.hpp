@@ -13,7 +13,6 @@ namespace stepsim::commands {
 struct Input {
   formats::Node scenario;                     ///< Or a list of them. Null where there is no file.
   std::shared_ptr<const JobFiles> job_files;  ///< Where they are a job's own.
-  std::vector<std::string> unread;            ///< Their settings that we know nothing of.
 };
 
 /// A scenario or a list of them; or a job's own files, perhaps with a scenario that adds to them

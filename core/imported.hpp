@@ -11,7 +11,6 @@ namespace stepsim {
 struct Imported {
   std::vector<std::pair<std::string, Written>> keys;  ///< In the order of the reference.
   JobFiles files;
-  std::vector<std::string> unread;
 };
 
 }  // namespace stepsim

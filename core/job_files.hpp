@@ -51,6 +51,7 @@ struct JobFiles {
   ByName<std::vector<KeyChange>> unsetting;
   std::vector<MissingKey> missing;
   std::vector<Unmodelled> unmodelled;
+  std::vector<std::string> unread;  ///< Settings that we know nothing of, as they are written.
   std::vector<std::string> notes;
 
   std::vector<JobFile> files;

@@ -35,6 +35,7 @@ struct SearchRules {
   Range<double> global_batch;
   double headroom = usual_headroom;
   bool exhaustive = false;
+  bool doubts_slots = true;  ///< Offload is ranked at x4 where a desktop's slots are not stated.
   std::function<void()> poll = [] {};  ///< Called often. It may throw Interrupted.
 };
 
@@ -145,6 +146,7 @@ struct Planning {
   std::optional<Plan> baseline;
   std::optional<Result> as_trainer_runs;  ///< The best plan with fp32 weights, where that differs.
   std::optional<NarrowSlots> narrow_slots;  ///< Where another plan would then be much faster.
+  std::optional<Plan> in_wide_slots;  ///< Much faster, if unstated slots have all their lanes.
   std::vector<RuledOut> ruled_out;
   std::vector<BreakEven> break_evens;
   std::optional<Nearest> nearest;  ///< Where there is no plan.

@@ -7,7 +7,6 @@
 #include <vector>
 
 namespace stepsim {
-namespace {
 
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   const auto lower = [](unsigned char letter) { return std::tolower(letter); };
@@ -22,8 +21,6 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   }
   return row.back();
 }
-
-}  // namespace
 
 std::string nearest_spelling(std::string_view typed, std::span<const std::string_view> candidates) {
   std::string_view nearest;

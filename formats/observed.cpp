@@ -95,14 +95,15 @@ ObservedRun::Reading read_time(const Field& field, Figure figure) {
   for (const std::string_view unit : {"it/s", "steps/s", "step/s"}) {
     if (const auto rate = rate_of(field, text, unit)) return {Figure::step_time, 1 / *rate};
   }
+  // What is read off a clock is hardly one step, so it must say what it is of.
+  bool lacks_period = figure == Figure::step_time && text.find(':') != std::string::npos;
   for (const auto& [ending, period] : periods) {
     if (!text.ends_with(ending)) continue;
     text.resize(text.size() - ending.size());
     figure = period;
+    lacks_period = false;
     break;
   }
-  // What is read off a clock is hardly one step, so it must say what it is of.
-  const bool lacks_period = figure == Figure::step_time && text.find(':') != std::string::npos;
   if (const auto seconds = clock_time(text); seconds && !lacks_period) return {figure, *seconds};
   if (text.find_first_of("/:") != std::string::npos || text.find_first_of("0123456789.-") != 0)
     field.refuse(field.node.description() + " is not a time or a size", forms);

@@ -56,6 +56,13 @@ void read(const Field& field, std::vector<PcieSlot>& slots) {
 
 void read(const Field& field, Nvlink& nvlink) {
   if (!field.node.list()) {
+    const std::string word =
+        squashed(field.node.text() ? *field.node.text() : field.node.description());
+    if (word == "yes" || word == "true" || word == "on") {
+      field.refuse(
+          "does not say how the GPUs are joined",
+          "write pairs for a bridge between two cards, or switch or mesh for an SXM board");
+    }
     nvlink.kind = field.choice<NvlinkKind>();
     return;
   }

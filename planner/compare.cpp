@@ -1,8 +1,12 @@
 #include "planner/compare.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
+#include "core/degrees.hpp"
+#include "core/quantity_text.hpp"
 #include "estimate/measured_doubts.hpp"
 #include "planner/compare/on_all_cores.hpp"
 #include "planner/speedup.hpp"
@@ -37,6 +41,12 @@ const estimate::Unsure* open_slots(const Trial& trial) {
 Response in_wide_slots(const Trial& trial, Response response) {
   if (const estimate::Unsure* slots = open_slots(trial)) response.shifts.erase(*slots);
   return response;
+}
+
+/// RAM that is not stated is taken to be enough, so more of it would seem to be of no use.
+bool adds_to_unknown_ram(const Option& option, const Result& baseline) {
+  return option.verdict == Verdict::no_difference && offloads_state(baseline.scenario.training) &&
+         !baseline.scenario.cluster.ram.has_value() && option.result.scenario.cluster.ram.stated();
 }
 
 }  // namespace
@@ -142,6 +152,12 @@ Option Yardstick::judge(const Alternative& alternative) const {
   if (option.verdict == Verdict::depends) {
     option.depends_on =
         doubt.value_or(Doubt{"details that stepsim does not model", "time a few steps of each"});
+  }
+  if (const Result& baseline = anchored_.response.result; adds_to_unknown_ram(option, baseline)) {
+    option.verdict = Verdict::depends;
+    option.depends_on = {fmt::format("whether you now have the {} of RAM that the baseline needs",
+                                     text_of(baseline.memory.host)),
+                         "run `free -g`, and give the total as --set cluster.ram=SIZE"};
   }
   return option;
 }

@@ -22,6 +22,7 @@ namespace {
 
 /// A range costs dozens of simulations, so only so many plans are given, and each machine's best.
 constexpr std::size_t most_plans = 4;
+constexpr double worth_a_word = 1.1;
 
 /// What turns `plan` into the scenario of an observed run.
 std::string changes_back(const Scenario& plan, Scenario observed) {
@@ -133,7 +134,6 @@ void add_alternatives(Planning& planning, Survey& survey, const Simulator& simul
 
 std::optional<NarrowSlots> narrow_slots_of(const Planning& planning, const Simulator& simulator,
                                            const Progress& progress) {
-  constexpr double worth_a_word = 1.1;
   const Plan& best = planning.plans.front();
   const std::optional<Cluster> narrow = with_narrow_slots(best.result());
   if (!narrow || !planning.question.observations.empty()) return std::nullopt;
@@ -149,6 +149,24 @@ std::optional<NarrowSlots> narrow_slots_of(const Planning& planning, const Simul
   const auto fastest = std::ranges::min_element(survey.plans(), {}, &Plan::time);
   if (fastest == survey.plans().end() || time < fastest->time * worth_a_word) return std::nullopt;
   return NarrowSlots{time, *fastest};
+}
+
+/// The plan that lost only because the slots might be narrow.
+std::optional<Plan> wide_slots_of(const Planning& planning, const Simulator& simulator,
+                                  const Progress& progress) {
+  constexpr int most_desktop_gpus = 4;
+  const PlanQuestion& question = planning.question;
+  const auto is_in_doubt = [](const MachineOffer& machine) {
+    const int gpus = completed(machine.cluster).gpus();
+    return !machine.cluster.pcie.stated() && gpus > 1 && gpus <= most_desktop_gpus;
+  };
+  if (question.goal != Goal::time || !std::ranges::all_of(question.machines, is_in_doubt))
+    return std::nullopt;
+  const Survey survey(question, simulator, progress, false);
+  const std::vector<Plan> plans = ranked(survey.plans(), question.goal);
+  if (plans.empty() || plans.front().time * worth_a_word > planning.plans.front().time)
+    return std::nullopt;
+  return plans.front();
 }
 
 std::vector<RuledOut> ruled_out_of(const PlanQuestion& question, const std::vector<Plan>& plans,
@@ -193,6 +211,7 @@ Planning planning_of(const PlanQuestion& question, Survey& survey, const Simulat
   } else {
     add_alternatives(planning, survey, simulator);
     planning.narrow_slots = narrow_slots_of(planning, simulator, progress);
+    planning.in_wide_slots = wide_slots_of(planning, simulator, progress);
   }
   planning.searched = survey.searched();
   planning.simulated = survey.simulated();

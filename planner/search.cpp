@@ -10,8 +10,9 @@ std::optional<Scenario> choose_settings(Scenario scenario, Range<double> global_
                                         const Parameters& parameters, const Progress& progress,
                                         decltype(&Tuner::best) choice) {
   scenario.cluster.gpus_per_node = completed(scenario.cluster).gpus_per_node;
-  const SearchRules rules{.global_batch = global_batch,
-                          .poll = [&] { progress("searching settings", 0); }};
+  const SearchRules rules{.global_batch = global_batch, .doubts_slots = false, .poll = [&] {
+                            progress("searching settings", 0);
+                          }};
   const Simulator simulator = simulator_with(parameters);
   Tuner tuner(std::move(scenario), rules, simulator);
   const std::optional<Settings> chosen = (tuner.*choice)({});

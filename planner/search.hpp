@@ -15,7 +15,7 @@ namespace stepsim::planner {
 
 /// The settings with the most samples a second on all of the scenario's GPUs that fit with
 /// headroom, at a global batch within the range. What `scenario` states is kept. Nothing where none
-/// fits.
+/// fits. Unstated slots are taken to be x16: a comparison asks again for x4.
 [[nodiscard]] std::optional<Scenario> best_settings(const Scenario& scenario,
                                                     Range<double> global_batch,
                                                     const Parameters& parameters,

@@ -90,8 +90,10 @@ void add_table(Page& page, const Comparison& comparison) {
       row("", baseline, "baseline", baseline.fits() ? "" : "does-not-fit", "")};
   bool borderline = baseline.memory.borderline();
   for (const Option& option : comparison.options) {
-    rows.push_back(row(std::to_string(rows.size() - 1), option.result, speedup_text(option),
-                       name_of(option.verdict), option.changes));
+    const bool makes_fit = option.result.fits() && !baseline.fits();
+    rows.push_back(row(std::to_string(rows.size() - 1), option.result,
+                       makes_fit ? "" : speedup_text(option),
+                       makes_fit ? "fits" : name_of(option.verdict), option.changes));
     borderline = borderline || option.result.memory.borderline();
   }
   if (comparison.batch) {

@@ -53,6 +53,11 @@ std::string of_hardware(const Diagnosis& diagnosis) {
         "slow; --dataset would tell.",
         count_text(data.lengths.mean.value_or(*result.scenario.training.seq_len)), gives);
   }
+  if (!diagnosis.run && result.memory.borderline()) {
+    return fmt::format("The job may not fit: it needs {1}{2} of the GPU's {3}. If it does, {0}.",
+                       gives, text_of(result.memory.needed), range_text(result.memory.range),
+                       text_of(result.memory.capacity));
+  }
   if (!diagnosis.healthy())
     return fmt::format("By its settings, {}. But there is something to check below.", gives);
   return fmt::format(

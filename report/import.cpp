@@ -94,9 +94,9 @@ std::string import_text(const Imported& imported, Colour) {
     items.push_back(fmt::format("{} ({}): {}", each.key, each.flag, each.why));
   add_list(text, "Missing:", items);
   add_list(text, "Notes:", files.notes);
-  if (!imported.unread.empty()) {
+  if (!files.unread.empty()) {
     text += '\n';
-    add_comment(text, "Not read, and taken to cost nothing: " + joined(imported.unread, ", "));
+    add_comment(text, "Not read, and taken to cost nothing: " + joined(files.unread, ", "));
   }
   return text;
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/words.hpp"
 #include "formats/jobs/front_end.hpp"
 
 namespace stepsim::formats::jobs {
@@ -53,6 +54,21 @@ void read_quantization(Job& job) {
   if (const Entry* gptq = settings.first_on({"gptq"})) job.state(key, "int4", gptq);
 }
 
+/// A copy such as "Qwen2.5-14B-Instruct-AWQ" loads quantized, whatever the job's settings are.
+void read_quantized_copy(Job& job) {
+  constexpr std::string_view key = "training.quantization";
+  const auto model = job.facts.find("model");
+  if (model == job.facts.end() || !model->second.value.text() || job.facts.contains(key)) return;
+  const std::vector<std::string> words =
+      split(lower_case(shell::base_name(*model->second.value.text())), "-_.");
+  const auto says = [&](Names marks) {
+    return std::ranges::find_first_of(words, marks) != words.end();
+  };
+  if (!says({"bnb", "awq", "gptq"})) return;
+  const Entry* const naming = model->second.entry;
+  job.state(key, says({"8bit", "int8"}) ? "int8" : says({"bnb"}) ? "nf4" : "int4", naming);
+}
+
 }  // namespace
 
 void read_adapters(Job& job) {
@@ -89,6 +105,7 @@ void read_adapters(Job& job) {
   job.state(method_key, "lora", chosen);
   job.copy_number("training.peft.rank", rank);
   read_targets(job);
+  read_quantized_copy(job);
 }
 
 }  // namespace stepsim::formats::jobs

@@ -81,7 +81,7 @@ Node imported_node(const Node::Map& keys, const Imported& imported) {
                    {"missing", std::move(missing)},
                    {"supply", std::move(supply)},
                    {"unmodelled", unmodelled_node(files.unmodelled)},
-                   {"unread", Node::List(imported.unread.begin(), imported.unread.end())},
+                   {"unread", Node::List(files.unread.begin(), files.unread.end())},
                    {"launcher", files.launcher.empty() ? Node{} : Node(files.launcher)},
                    {"front_end", files.front_end},
                    {"environment", std::move(environment)},

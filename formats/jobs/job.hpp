@@ -100,6 +100,7 @@ void read_hostfile(Job& job, const shell::Sources::File& file);  // cluster.cpp
 void read_cluster(Job& job);
 void read_environment(Job& job);  // environment.cpp
 void read_job(Job& job);          // reading.cpp: all of them.
+void tell_unread(Job& job);       // unread.cpp
 
 /// The `#SBATCH` lines of a script, as settings and as the variables that Slurm would set.
 [[nodiscard]] shell::Environment read_slurm_header(Job& job, const shell::Sources::File& file);

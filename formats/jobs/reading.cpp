@@ -113,21 +113,6 @@ void tell_settings(Job& job) {
   }
 }
 
-/// Names that speak of logging, paths or the mathematics of training, and not of its cost.
-bool is_harmless(std::string_view name) {
-  const Names parts{
-      "lr",          "learning_rate", "warmup",      "decay",        "log",       "output",
-      "seed",        "wandb",         "report",      "hub",          "dir",       "path",
-      "file",        "data",          "alpha",       "dropout",      "beta",      "eps",
-      "norm",        "clip",          "template",    "token",        "name",      "do_",
-      "resume",      "timeout",       "trust",       "limit",        "column",    "plot",
-      "prompt",      "revision",      "profiler",    "checkpointer", "shuffle",   "local_rank",
-      "tensorboard", "cache",         "_wrap",       "state_dict",   "scheduler", "metrics.",
-      "profiling.",  "job.",          "checkpoint.", "comm.",        "dataset"};
-  return name == "device" ||
-         std::ranges::any_of(parts, [&](std::string_view part) { return holds(name, part); });
-}
-
 }  // namespace
 
 const FrontEnd& front_end_of(const Sheet& settings, std::string_view program) {
@@ -173,6 +158,7 @@ ImportedJob import_job(const std::vector<JobFile>& files, shell::Sources::Disk d
   jobs::Job job(files, disk, count);
   jobs::read_job(job);
   jobs::tell_settings(job);
+  jobs::tell_unread(job);
 
   ImportedJob imported;
   const Place by_default = Place::named(std::string(default_place));
@@ -180,11 +166,6 @@ ImportedJob import_job(const std::vector<JobFile>& files, shell::Sources::Disk d
     job.told.origins[key] = {jobs::value_text(fact.value), fact.value.place.text()};
     imported.keys.emplace_back(key,
                                fact.value.place.source ? fact.value : fact.value.at(by_default));
-  }
-  for (const auto& [name, entry] : job.settings.entries) {
-    if (!entry.is_read && entry.form != jobs::Form::fallback && !entry.is_section &&
-        entry.is_on() && !jobs::is_harmless(name))
-      imported.unread.push_back(jobs::written_text(entry));
   }
   for (const shell::Sources::File& file : job.sources.files())
     job.told.files.push_back({file.path, file.text, file.given});

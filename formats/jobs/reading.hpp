@@ -20,7 +20,6 @@ struct GpuCount {
 struct ImportedJob {
   Node::Map keys;  ///< Dotted, each with the place where it was written.
   JobFiles files;
-  std::vector<std::string> unread;  ///< Settings that we know nothing of, as they are written.
 };
 
 /// Reads a job's own files, and those that they name unless the disk is closed. Runs nothing.

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
+#include "core/words.hpp"
 #include "formats/jobs/job.hpp"
 #include "formats/jobs/reading.hpp"
 
@@ -84,6 +86,31 @@ void hide_links(ScenarioDocument& document, JobFiles& files) {
   }
 }
 
+void note_unread(ScenarioDocument& document) {
+  constexpr std::size_t most_shown = 6;
+  std::vector<std::string> shown = document.job_files->unread;
+  if (shown.empty()) return;
+  if (shown.size() > most_shown) {
+    shown[most_shown - 1] =
+        fmt::format("and {} more that `stepsim import` lists", shown.size() - most_shown + 1);
+    shown.resize(most_shown);
+  }
+  document.add_note(fmt::format("Not read, and taken to cost nothing: {}.", joined(shown, ", ")));
+}
+
+/// The framework itself would keep the global batch, and change the passes.
+void note_other_degree(ScenarioDocument& document) {
+  const auto is_changed = [&](const char* key) { return !is_left_to_files(document, key); };
+  if (document.job_files->front_end == "megatron" && !is_changed("training.grad_accum") &&
+      std::ranges::any_of(std::array{"training.tensor_parallel", "training.pipeline_parallel",
+                                     "training.context_parallel"},
+                          is_changed)) {
+    document.add_note(
+        "The files' passes a step are kept, so another degree gives another global batch. To keep "
+        "that, give --grad-accum.");
+  }
+}
+
 }  // namespace
 
 void follow_flags(ScenarioDocument& document) {
@@ -116,6 +143,8 @@ void settle_job(ScenarioDocument& document) {
   if (first)
     throw InputError(first->key, "is missing: " + first->why, "give" + flags, first->place);
   for (const std::string& note : files.notes) document.add_note(note);
+  note_unread(document);
+  note_other_degree(document);
 }
 
 void settle_job(ScenarioDocument& document, std::span<const Change> changes) {

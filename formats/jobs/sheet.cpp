@@ -65,6 +65,7 @@ const Entry* Sheet::written(Names names) const {
   const Entry* first = nullptr;
   for (const std::string_view name : names) {
     const auto found = entries.find(name);
+    if (found == entries.end() || found->second.form == Form::fallback) sought.emplace(name);
     if (found == entries.end()) continue;
     const Entry& entry = found->second;
     entry.is_read = true;

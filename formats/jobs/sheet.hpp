@@ -3,6 +3,7 @@
 #include <initializer_list>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -53,7 +54,8 @@ struct Sheet {
   shell::Text config;                ///< The text of the config, where there is one.
   std::map<std::string, int> lines;  ///< Of each path in `config`.
   bool is_toml = false;
-  shell::Span last_word;  ///< More flags can be written after this.
+  shell::Span last_word;                              ///< More flags can be written after this.
+  mutable std::set<std::string, std::less<>> sought;  ///< Names that were looked for in vain.
 
   /// The first of `names` that is written and is not null, or else the first with a default.
   [[nodiscard]] const Entry* find(Names names) const;

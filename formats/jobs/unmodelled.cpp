@@ -42,6 +42,8 @@ constexpr auto front_end_rows = std::to_array<Row>({
   {"upcast_layernorm upcast_lmhead_output", "fp32 norms or logits take more memory"},
   {"mtp_num_layers", "multi-token prediction adds layers"},
   {"overlap_moe_expert_parallel_comm moe_enable_deepep moe_shared_expert_overlap", "it hides or shortens the experts' all-to-all, which is faster"},
+  {"moe_expert_capacity_factor moe_pad_expert_input_to_capacity", "tokens are dropped or padded to a capacity, which changes the experts' work"},
+  {"use_tp_pp_dp_mapping", "ranks are placed otherwise, so other traffic crosses the network"},
   {"ddp_find_unused_parameters find_unused_parameters", "DDP walks the autograd graph in every pass, which is a little slower"},
   {"fp4_format", "4-bit products are faster"},
   {"fp8_param_gather quantize.linear.float8.enable_fsdp_float8_all_gather float8.enable_fsdp_float8_all_gather", "weights are gathered in fp8, which sends and holds fewer bytes"},
@@ -93,6 +95,9 @@ void read_unmodelled(Job& job) {
   leave_out_all(job, job.deepspeed, deepspeed_rows);
   if (job.settings.word({"tuner_backend"}) == "unsloth")
     job.leave_out(job.settings.find("tuner_backend"), front_end_rows.front().effect);
+  if (job.settings.word({"transformer_impl"}) == "local")
+    job.leave_out(job.settings.find("transformer_impl"),
+                  "without Transformer Engine's fused kernels the job is slower");
   if (const Entry* share = job.deepspeed.find("zero_optimization.offload_optimizer.ratio");
       share && share->number().value_or(1) < 1)
     job.leave_out(

@@ -34,7 +34,9 @@ std::string array_of(std::string_view name, const Node::Map& arguments) {
 }
 
 std::string trainer_lines(const Scenario& scenario, const std::string& model) {
-  const Node::Map arguments = model_arguments(scenario, model);
+  Node::Map arguments = model_arguments(scenario, model);
+  if (scenario.training.strategy == Strategy::layer_split)
+    arguments.emplace_back("device_map", "auto");
   std::string text = fmt::format(
       "\n# The name or folder that from_pretrained takes.\nMODEL=${{MODEL:-{}}}\n"
       "# Named as in TRL's scripts. Rename or drop what your own script does not take.\n{}",

@@ -131,7 +131,12 @@ Scenario SideTuner::best(const Alternative& side, const Progress& progress) cons
 
   // The user's own settings need no headroom, and may lie between those that are searched.
   Scenario stated = with_method(side.scenario, method);
-  const std::optional<Result> own = if_it_fits(stated, parameters);
+  std::optional<Result> own = if_it_fits(stated, parameters);
+  if (own && !method && !stated.training.grad_accum.stated() &&
+      std::fmod(batches.low, own->global_batch) == 0 && batches.low > own->global_batch) {
+    stated.training.grad_accum = static_cast<int>(batches.low / own->global_batch);
+    own = if_it_fits(stated, parameters);
+  }
   if (own && own->global_batch >= batches.low && own->global_batch <= batches.high &&
       (!found || own->samples_per_second >= sim::simulate(*found, parameters).samples_per_second))
     return stated;
@@ -147,7 +152,9 @@ Alternative SideTuner::best_beside(Alternative side, const Scenario& tuned_basel
   side.scenario = best(side, progress);
   const std::optional<Result> there = if_it_fits(tuned_baseline, parameters);
   const std::optional<Result> here = if_it_fits(borrowed, parameters);
-  if (!there || !here || here->global_batch != there->global_batch ||
+  const auto is_alone = [](const Result& result) { return result.scenario.cluster.gpus() == 1; };
+  if (!there || !here || is_alone(*here) != is_alone(*there) ||
+      here->global_batch != there->global_batch ||
       fullness(*here) > (1 + as_good) * fullness(*there))
     return side;
 

@@ -137,7 +137,8 @@ std::vector<JobObservation> preprocessing_rates(const Facts& facts) {
 void explain_job(const Subject& job, std::span<const TimedRun> runs, const Progress& progress,
                  Diagnosis& answer) {
   const std::vector<JobObservation> rates = preprocessing_rates(job.facts());
-  if (!rates.empty() && runs.empty()) {
+  const bool crashed = job.facts().symptoms.find(Symptom::gpu_out_of_memory);
+  if (!rates.empty() && runs.empty() && !crashed) {
     answer.preprocessing = rates;
     answer.findings = preprocessing_findings(job, rates);
     answer.suspects =

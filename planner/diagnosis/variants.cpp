@@ -28,14 +28,17 @@ void keep_faster(std::optional<Variant>& best, std::optional<Variant> other) {
     best = std::move(other);
 }
 
-/// Megatron and torchtitan take no DeepSpeed, adapters, autocast or texts of uneven length. What a
-/// job already has is its own word.
+/// Not every framework takes DeepSpeed, and Megatron and torchtitan also take no adapters, autocast
+/// or texts of uneven length. What a job already has is its own word.
 bool framework_has(const Subject& job, const Scenario& changed) {
   const Training& before = job.training();
   const Training& after = changed.training;
   const Framework framework = *before.framework;
-  if (!has_degrees(framework)) return true;
   const Strategy strategy = after.strategy.value_or(*before.strategy);
+  if (!has_degrees(framework)) {
+    return before.strategy == strategy || !is_deepspeed(strategy) ||
+           has_strategy(framework, std::max(strategy, Strategy::zero1));
+  }
   const Precision precision = after.precision.value_or(*before.precision);
   const bool autocasts = precision == Precision::bf16_amp || precision == Precision::fp16_amp;
   return (before.strategy == strategy || has_strategy(framework, strategy)) &&

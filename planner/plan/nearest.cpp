@@ -160,6 +160,15 @@ class Relaxer {
     }
   }
 
+  void add_disk() {
+    constexpr BytesPerSecond usual_drive = 3 * gigabyte_per_second;
+    PlanQuestion changed = question_;
+    Setting<BytesPerSecond>& speed = changed.machines.front().cluster.nvme_speed;
+    if (speed.stated()) return;
+    speed = usual_drive;
+    attempt(RemedyKind::hardware, changed, {{"cluster.nvme_speed", exact_text(usual_drive)}});
+  }
+
   void add_gpu_memory() {
     const Cluster whole = completed(question_.machines.front().cluster);
     PlanQuestion changed = question_;
@@ -306,6 +315,7 @@ Nearest nearest_to(const PlanQuestion& question, Survey& survey, const Simulator
     if (nearest.obstacle == Obstacle::memory) {
       if (one_machine) {
         relaxer.add_ram();
+        relaxer.add_disk();
         relaxer.add_gpus();
         relaxer.add_gpu_memory();
       }

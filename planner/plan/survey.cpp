@@ -92,7 +92,8 @@ Plan plan_of(Scenario scenario, std::vector<int> devices, const MachineOffer& ma
   return plan;
 }
 
-Survey::Survey(const PlanQuestion& question, const Simulator& simulator, const Progress& progress)
+Survey::Survey(const PlanQuestion& question, const Simulator& simulator, const Progress& progress,
+               bool doubts_slots)
     : question_(question), simulator_(simulator) {
   const Range<double> global_batch = global_batch_of(question);
   const Training& training = question.scenario.training;
@@ -110,7 +111,7 @@ Survey::Survey(const PlanQuestion& question, const Simulator& simulator, const P
   }
 
   const auto done = std::make_shared<std::atomic<int>>(0);
-  rules_ = {global_batch, question.headroom, question.exhaustive,
+  rules_ = {global_batch, question.headroom, question.exhaustive, doubts_slots,
             [&progress, done, all = sites_.size()] { progress("searching", 1.0 * *done / all); }};
   std::vector<std::optional<Plan>> found(sites_.size());
   tbb::parallel_for(std::size_t{0}, sites_.size(), [&](std::size_t index) {

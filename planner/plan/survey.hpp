@@ -27,7 +27,8 @@ namespace stepsim::planner {
 class Survey {
  public:
   /// The arguments must outlive it.
-  Survey(const PlanQuestion& question, const Simulator& simulator, const Progress& progress);
+  Survey(const PlanQuestion& question, const Simulator& simulator, const Progress& progress,
+         bool doubts_slots = true);
   Survey(const Survey&) = delete;
   Survey& operator=(const Survey&) = delete;
 

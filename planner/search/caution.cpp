@@ -19,9 +19,9 @@ std::optional<Cluster> with_narrow_slots(const Result& result) {
   return cluster;
 }
 
-Scenario on_a_slow_host(const Result& result) {
+Scenario on_a_slow_host(const Result& result, bool doubts_slots) {
   Scenario slow = result.scenario;
-  slow.cluster = with_narrow_slots(result).value_or(slow.cluster);
+  if (doubts_slots) slow.cluster = with_narrow_slots(result).value_or(slow.cluster);
   if (!slow.cluster.ram_speed.stated())
     slow.cluster.ram_speed = *slow.cluster.ram_speed * slow_ram_share;
   return slow;

@@ -15,8 +15,8 @@ inline constexpr double least_gain_of_offload = 0.1;
 /// The job with x4 slots, as a desktop board may have. Nothing where the slots are not in doubt.
 [[nodiscard]] std::optional<Cluster> with_narrow_slots(const Result& result);
 
-/// The job with what is not stated of its slots and RAM at the slow end of their range.
-[[nodiscard]] Scenario on_a_slow_host(const Result& result);
+/// The job with what is not stated of its RAM, and perhaps of its slots, at the slow end.
+[[nodiscard]] Scenario on_a_slow_host(const Result& result, bool doubts_slots);
 
 /// The Trainer alone has no 16-bit weights with an fp32 master copy: its --bf16 keeps the weights
 /// in fp32. This is such a job as it would really run, or nothing for any other job.

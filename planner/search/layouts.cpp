@@ -136,6 +136,7 @@ std::vector<Layout> knobs_of(const Layout& plain, const Scenario& scenario) {
   if (has_own_zero1(training)) {
     if (training.framework == Framework::megatron && replicas_of(plain.split, cluster) > 1)
       vary(layouts, &Layout::overlap_comm, training.overlap_comm, {true});
+    std::ranges::reverse(layouts);  // Its users overlap as a matter of course, so that wins a tie.
   } else if (plain.strategy == ddp && cluster.gpus() > 1 &&
              training.framework != Framework::torchtitan) {
     vary(layouts, &Layout::bucket_size, training.bucket_size, {200 * mib});

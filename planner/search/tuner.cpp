@@ -169,7 +169,8 @@ void Tuner::simulate(Candidate& candidate) const {
     };
     candidate.rate = rate_of(result);
     if (candidate.settings.layout.offloads()) {
-      const double slow = rate_of(simulator_->simulate(on_a_slow_host(result)));
+      const double slow =
+          rate_of(simulator_->simulate(on_a_slow_host(result, rules_->doubts_slots)));
       candidate.rate = std::min(candidate.rate, slow) / (1 + least_gain_of_offload);
     }
   } catch (const InputError&) {

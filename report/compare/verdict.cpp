@@ -125,6 +125,13 @@ std::vector<std::string> caveats(const Option& option, const Result& baseline) {
         likely_text(option.speedup, option.range_at_x16),
         likely_text(*option.speedup_at_x4, option.range_at_x4)));
   }
+  const Cluster& machine = baseline.scenario.cluster;
+  if (machine.measured && baseline.bottleneck == Cause::pcie &&
+      *machine.gpu != *option.result.scenario.cluster.gpu) {
+    sentences.emplace_back(
+        "The other GPU has the catalog's PCIe rates, not those measured here. If it is your board "
+        "that limits them, expect less.");
+  }
   if (option.result.fits() && option.result.memory.borderline())
     sentences.emplace_back("Its memory is borderline.");
   if (option.over_observed && option.result.fits())

@@ -54,6 +54,7 @@ std::string change_text(const KeyChange& change) {
   if (key == "cluster.gpus_per_node") return "have " + value + " GPUs in a node";
   if (key == "cluster.nodes") return "have " + value + " nodes";
   if (key == "cluster.ram") return "have " + value + " of RAM";
+  if (key == "cluster.nvme_speed") return "have an NVMe drive of " + value + " to offload to";
   if (key == "cluster.gpu_memory") return "have GPUs of " + value;
   if (key == "training.framework") return "move to " + value + ", which splits the model";
   if (key == "training.peft.method") return "train LoRA adapters";

@@ -181,6 +181,12 @@ std::string why_it_wins(const Planning& planning) {
       question.deadline ? " and meet the deadline" : "",
       question.budget ? " and keep the budget" : "",
       percent_text(std::min(1.0, result.gpu_busy / result.step_time)));
+  if (const std::optional<Plan>& wide = planning.in_wide_slots) {
+    why += fmt::format(
+        " That allows for x4 slots, which a desktop may have. If yours are x16, {} under {} takes "
+        "only {} a step: state them with --pcie.",
+        hardware_text(*wide), settings_text(*wide), text_of(wide->result().step_time));
+  }
   if (const std::string waits = waits_text(result); !waits.empty()) why += ' ' + waits;
   if (const Plan* const other = obvious_alternative(planning)) {
     why += fmt::format(" Why not {} on {}? {}", strategy_text(*other),

@@ -56,7 +56,7 @@ Calibration::Likeness Calibration::likeness(const Cluster& measured, const Clust
               .ram = same(measured.ram_speed, cluster.ram_speed)};
   for (int gpu = 0; gpu < gpus; ++gpu) {
     is.gpu = is.gpu && same_chip(measured.gpu_at(gpu), cluster.gpu_at(gpu));
-    is.pcie = is.pcie && slot_at(measured, gpu) == slot_at(cluster, gpu);
+    is.slots = is.slots && slot_at(measured, gpu) == slot_at(cluster, gpu);
   }
   return is;
 }
@@ -70,7 +70,7 @@ Calibration::Calibration(const Cluster& cluster)
     on.gpus_per_node.assume(*cluster.gpus_per_node);
     const Likeness is =
         likeness(topology::resized(on, *cluster.gpus_per_node, *cluster.nodes), cluster);
-    const int score = 8 * is.gpu + 4 * is.nvlink + 2 * is.network + is.pcie;
+    const int score = 8 * is.gpu + 4 * is.nvlink + 2 * is.network + (is.pcie && is.slots);
     if (score <= most) continue;
     most = score;
     setup_ = &setup;

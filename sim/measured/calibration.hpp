@@ -29,7 +29,7 @@ class Calibration {
   [[nodiscard]] Parameters applied(const Parameters& parameters, bool bf16 = false) const;
   [[nodiscard]] LinkParameters applied(const LinkParameters& links) const;
 
-  /// Whether the links that a group uses are just as they were when the curves were measured.
+  /// Whether a group's traffic goes the way that it went when the curves were measured.
   [[nodiscard]] bool curves_hold(bool crosses_pcie, bool crosses_network) const;
   [[nodiscard]] const std::vector<CollectiveCurve>& curves() const { return setup_->curves; }
 
@@ -43,7 +43,8 @@ class Calibration {
   struct Likeness {
     bool gpu = false;
     bool nvlink = false;
-    bool pcie = false;  ///< Slots, switches, sockets and P2P.
+    bool pcie = false;  ///< Switches, sockets and P2P: the way that traffic takes.
+    bool slots = true;
     bool network = false;
     bool ram = false;
   };

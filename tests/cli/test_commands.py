@@ -69,7 +69,14 @@ def test_version(stepsim):
         (
             "simulate tests/jobs/alpaca/train.sh nodes=2",
             '"nodes=2" is one argument too many\n'
-            "  give one scenario or a job's own files, and --set before each KEY=VALUE",
+            "  give one scenario or a job's own files, and --set before each KEY=VALUE; put several"
+            " changes after\n  one --with in quotes",
+        ),
+        ("simulate --tp 8", '"--tp" is not a known flag\n  give --tensor-parallel'),
+        (
+            "simulate --model gpt2 --gpu 3090 --gpus 2 --nvlink yes",
+            "--nvlink: cluster.nvlink: does not say how the GPUs are joined\n"
+            "  write pairs for a bridge between two cards, or switch or mesh for an SXM board",
         ),
         (
             "collective --gpu t4 --gpus 2",

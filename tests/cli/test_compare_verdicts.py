@@ -200,3 +200,26 @@ def test_each_width_of_slot_is_given_its_own_part_of_the_range(stepsim):
         option = ask(stepsim, f"{line} --pcie {slot}")["options"][0]
         low, high = option["speedup_range"]
         assert f"{option['speedup']:.2f} (likely {low:.2f} to {high:.2f})" in text
+
+
+def test_the_figure_for_x16_is_what_stated_x16_slots_give(stepsim):
+    line = "--model qwen2.5-14b --gpu 3090 --gpus 2 --lora --global-batch 16 --with nvlink=pairs"
+    open_slots, stated = (
+        ask(stepsim, line + more)["options"][0]["speedup"] for more in ("", " --pcie 4.0x16")
+    )
+    assert open_slots == pytest.approx(stated, rel=0.02)
+
+
+def test_best_settings_are_never_slower_than_ones_own(stepsim):
+    line = "--model llama-3.1-8b --gpu 3090 --gpus 2 --lora 16 --checkpointing full --with p2p=true"
+    own, best = (ask(stepsim, line + more)["baseline"] for more in ("", " --replan"))
+    assert own["fits"] and best["samples_per_s"] >= own["samples_per_s"]
+
+
+def test_more_ram_depends_on_the_ram_that_there_is(stepsim):
+    line = f"{TWO_3090S} --strategy zero3 --set offload.optimizer=cpu --checkpointing full"
+    verdicts = [
+        ask(stepsim, f"{line} {ram} --with ram=256GiB --as-stated")["options"][0]["verdict"]
+        for ram in ("", "--set ram=192GiB")
+    ]
+    assert verdicts == ["depends", "no-difference"]

@@ -136,6 +136,11 @@ FAULTS = {
         "--set training.sequence_parallel=true",
         "--recompute-granularity selective",
     ),
+    "uncompiled-fp8": (
+        "--model llama-3-8b --machine dgx-h100 --framework torchtitan --strategy fsdp "
+        "--precision fp8 --seq-len 4096",
+        "compile",
+    ),
     "experts-across-nodes": (MIXTRAL, "--expert-"),
     "oversubscribed-fabric": (
         f"{MIXTRAL} --set cluster.network.oversubscription=4 --set cluster.network.scattered=true",
@@ -167,3 +172,30 @@ def test_no_fix_needs_deepspeed_or_adapters(ask, framework):
     for changes in (each["changes"] for each in findings):
         assert changes.get("training.strategy") not in ("zero2", "zero3")
         assert "training.peft.method" not in changes
+
+
+def test_each_stage_recomputes_its_share(ask):
+    none, quarter, full = (
+        ask("simulate", SPLIT, "--checkpointing", share)["step_time_s"]
+        for share in ("none", 0.25, "full")
+    )
+    assert (quarter - none) / (full - none) == pytest.approx(0.25, abs=0.03)
+
+
+def test_uneven_routing_is_suspected_with_the_imbalance_that_it_would_need(ask):
+    job = MIXTRAL.replace("--tensor-parallel 2 --pipeline-parallel 2", "--pipeline-parallel 4")
+    slow = ask("simulate", job, "--set=training.expert_imbalance=3")["step_time_s"]
+    findings = ask("explain", job, f"--observed={slow}s")["findings"]
+    [suspect] = [each for each in findings if each["cause"] == "expert-imbalance"]
+    assert suspect["would_need"]["training.expert_imbalance"] == pytest.approx(3, rel=0.03)
+
+
+def test_a_fast_run_of_full_sequences_is_not_put_down_to_short_texts(ask):
+    half = ask("simulate", SPLIT)["step_time_s"] / 2
+    causes = [each["cause"] for each in ask("explain", SPLIT, f"--observed={half}s")["findings"]]
+    assert "other-job" in causes and "short-texts" not in causes
+
+
+def test_overlap_wins_a_tie_under_megatron(ask):
+    job = f"{MEGATRON} --tensor-parallel 8 --pipeline-parallel 4 --global-batch 2048"
+    assert ask("plan", job)["plans"][0]["scenario"]["training"]["overlap_comm"]

@@ -291,3 +291,19 @@ def test_the_manual_lists_every_cause():
     slugs = set(re.findall(r'"([a-z]+(?:-[a-z0-9]+)+)"', code)) - {"llama-factory"}
     manual = (ROOT / "docs/explain.md").read_text()
     assert len(slugs) > 30 and {slug for slug in slugs if f"`{slug}`" not in manual} == set()
+
+
+def test_a_crash_is_not_hidden_by_a_finished_preprocessing_bar(explain, tmp_path):
+    (tmp_path / "run.log").write_text(
+        "Map: 100%|##########| 6000/6000 [00:20<00:00, 300.00 examples/s]\n"
+        "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB\n"
+    )
+    answer = explain(f"{LORA} --gpu 3090 --samples 6000", tmp_path / "run.log")
+    assert answer["verdict"] == "does-not-fit"
+
+
+def test_torchtune_is_not_told_to_use_deepspeed(explain):
+    job = "--model llama-3-8b --gpu 3090 --gpus 2 --framework torchtune --strategy fsdp --lora"
+    findings = explain(f"{job} --micro-batch 2")["findings"]
+    assert findings
+    assert not [each for each in findings if "zero" in each["changes"].get("training.strategy", "")]

@@ -168,3 +168,20 @@ REFUSED = {
 def test_refusal(stepsim, script, case):
     name, text, expected = REFUSED[case]
     assert expected in " ".join(stepsim.refusal("import", script(text, name)).split())
+
+
+def test_what_was_not_read_is_told_with_every_answer(stepsim, script):
+    flags = "--gradient_acumulation_steps 16 --use_rslora true --magic_kernels true"
+    answer = stepsim.json("simulate", script(f"{TRAIN} {flags}"), "--gpu", "t4")
+    [slip] = answer["unmodelled"]
+    assert "did you mean gradient_accumulation_steps?" in json.dumps(slip)
+    assert any("Not read" in note and "--magic_kernels" in note for note in answer["notes"])
+
+
+@pytest.mark.parametrize(
+    ("ending", "kind"),
+    [("-bnb-4bit", "nf4"), ("-AWQ", "int4"), ("-GPTQ-Int8", "int8"), ("-Instruct", None)],
+)
+def test_a_quantized_copy_is_known_by_its_name(stepsim, script, ending, kind):
+    file = script(f"python train.py --model_name_or_path Qwen/Qwen2.5-14B{ending} --use_peft")
+    assert stepsim.json("import", file)["scenario"]["training"].get("quantization") == kind

@@ -189,3 +189,33 @@ def test_only_the_better_lines_of_a_toml_file_change(stepsim, tmp_path):
 def test_a_command_as_it_is_pasted(stepsim, tmp_path, prompt):
     command = "OMP_NUM_THREADS=4 torchrun --nproc_per_node=2 train.py --model_name_or_path gpt2\n"
     check(found(stepsim, tmp_path, "t.sh", prompt + command)[0], "gpus_per_node=2 cpu_threads=4")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "said"),
+    [
+        ("t.sh", f"{GPT} --num-layers 30 --micro-batch-size 1 --pipeline-model-parallel-size 4",
+         "Megatron will refuse stages that do not divide the layers"),
+        ("t.sh", f"{GPT} --num-layers 4 --micro-batch-size 1 --tensor-model-paralel-size 4",
+         "did you mean tensor_model_parallel_size?"),
+        ("t.toml", f"{TOML}[parallelism]\ndata_parallel_replicate_degree = 3\n",
+         "does not divide the 8 data-parallel ranks"),
+        ("t.toml", f"{TOML}[parallelism]\ndata_parallel_shard_degree = 4\n",
+         "the degrees multiply to 4 GPUs"),
+        ("t.toml", f"{TOML}[parallelism]\npipeline_parallel_degree = 2\n"
+         "pipeline_parallel_microbatch_size = 3\n", "does not divide the local batch of 8"),
+    ],
+)  # fmt: skip
+def test_what_the_framework_would_refuse_stands_beside_the_verdict(
+    stepsim, tmp_path, name, text, said
+):
+    (tmp_path / name).write_text(text)
+    answer = stepsim.json("simulate", tmp_path / name, "--gpu", "h100", "--gpus", 8, "--nodes", 1)
+    assert said in json.dumps(answer["unmodelled"])
+
+
+def test_a_chunk_that_does_not_divide_a_stage_is_refused_by_its_flag(stepsim, tmp_path):
+    flags = "--pipeline-model-parallel-size 4 --num-layers-per-virtual-pipeline-stage 3"
+    (tmp_path / "t.sh").write_text(f"{GPT} --num-layers 80 --micro-batch-size 1 {flags}")
+    said = "num_layers_per_virtual_pipeline_stage: 3 does not divide the 20 layers of a stage"
+    assert said in " ".join(stepsim.refusal("import", tmp_path / "t.sh").split())

@@ -236,3 +236,28 @@ def test_the_text_answers_first_and_is_narrow(stepsim):
     text = stepsim.text("plan", "-", stdin=json.dumps(MACHINES))
     assert text.startswith("Use ") and "Buying box beats renting cloud from month" in text
     assert max(map(len, text.splitlines())) <= 100
+
+
+DESKTOP = ["--model", "qwen2.5-14b", "--gpu", 3090, "--gpus", 2, "--lora=16", "--global-batch=16"]
+
+
+def test_a_plan_that_lost_only_to_the_doubt_of_the_slots_is_named(stepsim):
+    [wary, *_], [wide, *_] = (
+        stepsim.json("plan", *DESKTOP, *slots)["plans"] for slots in ([], ["--pcie", "4.0x16"])
+    )
+    assert wide["step_time_s"] < 0.9 * wary["step_time_s"]
+    assert "If yours are x16, 2 x rtx-3090" in wary["why"]
+    assert "x16" not in wide["why"]
+
+
+def test_split_layers_import_back(stepsim, tmp_path):
+    stepsim.text("plan", *DESKTOP, "--strategy", "layer-split", "--emit", tmp_path)
+    again = stepsim.json("import", tmp_path / "launch.sh")
+    assert again["scenario"]["training"]["strategy"] == "layer-split"
+
+
+def test_a_disk_is_offered_where_the_ram_is_too_small(stepsim):
+    job = ["--model", "llama-3-8b", "--gpu", 3090, "--gpus", 2, "--set", "ram=64GB"]
+    options = stepsim.json("plan", *job, "--global-batch", 16)["nearest"]["options"]
+    [disk] = [each for each in options if "cluster.nvme_speed" in each["changes"]]
+    assert disk["plan"]["scenario"]["training"]["offload"]["optimizer"] == "nvme"

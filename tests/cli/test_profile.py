@@ -243,3 +243,9 @@ def test_all_reduce_rows_give_each_sources_other_collectives(stepsim):
         [*tool, "--command", stepsim.path, *limits], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_fewer_lanes_are_never_faster_on_a_measured_machine(stepsim, machine):
+    gather = ["collective", "--op", "all_gather", "--bytes", "512MiB", "--machine", machine]
+    times = [stepsim.json(*gather, "--pcie", f"4.0x{lanes}")["time_s"] for lanes in (16, 8, 4, 1)]
+    assert times == sorted(times) and times[0] < times[-1]

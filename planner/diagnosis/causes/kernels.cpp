@@ -43,6 +43,20 @@ void add_precision(const Subject& job, Leads& leads) {
   leads.push_back(std::move(lead));
 }
 
+void add_uncompiled_fp8(const Subject& job, Leads& leads) {
+  const Training& training = job.training();
+  if (training.precision != Precision::fp8 || training.framework != Framework::torchtitan ||
+      *training.compile)
+    return;
+  Scenario scenario = job.stated();
+  scenario.training.compile = true;
+  Lead lead{"uncompiled-fp8", Weight::waste,
+            "Without torch.compile, finding each operand's scale and casting it to fp8 are kernels "
+            "of their own, which can cost more than fp8 products save."};
+  lead.offer(fastest(job, {scenario}), "Compile the model.");
+  leads.push_back(std::move(lead));
+}
+
 void add_attention(const Subject& job, Leads& leads) {
   if (job.training().attention != Attention::eager) return;
   Scenario scenario = job.stated();
@@ -160,8 +174,8 @@ void add_padding(const Subject& job, Leads& leads) {
 }  // namespace
 
 void add_kernel_leads(const Subject& job, Leads& leads) {
-  for (const auto add :
-       {add_precision, add_attention, add_micro_batch, add_checkpointing, add_padding})
+  for (const auto add : {add_precision, add_uncompiled_fp8, add_attention, add_micro_batch,
+                         add_checkpointing, add_padding})
     add(job, leads);
 }
 

@@ -6,6 +6,7 @@
 #include "core/quantity_text.hpp"
 #include "planner/diagnosis/causes/causes.hpp"
 #include "planner/diagnosis/layouts/resplit.hpp"
+#include "planner/search/space.hpp"
 
 namespace stepsim::planner::diagnosis {
 namespace {
@@ -35,7 +36,7 @@ std::vector<Scenario> sharded(const Subject& job, const Scenario& scenario) {
       strategy == Strategy::layer_split)
     return scenarios;
   if (strategy > Strategy::fsdp) return {with_strategy(scenario, Strategy::fsdp)};
-  if (job.training().framework == Framework::torchtitan && strategy < Strategy::fsdp)
+  if (!has_strategy(*job.training().framework, Strategy::zero1) && strategy < Strategy::fsdp)
     return {with_strategy(scenario, Strategy::fsdp)};
   for (const Strategy higher : {Strategy::zero1, Strategy::zero2, Strategy::zero3}) {
     if (higher > strategy) scenarios.push_back(with_strategy(scenario, higher));
@@ -74,7 +75,9 @@ Saving of_offload(const Subject& job) {
     saving.candidates.push_back(with_strategy(job.stated(), strategy));
     saving.candidates.back().training.offload.optimizer = OffloadTarget::cpu;
   }
-  saving.candidates.push_back(saving.candidates.back());
+  const bool has_zero = has_strategy(*job.training().framework, Strategy::zero3);
+  saving.candidates.push_back(has_zero ? saving.candidates.back()
+                                       : with_strategy(saving.candidates.back(), Strategy::fsdp));
   saving.candidates.back().training.offload.params = OffloadTarget::cpu;
   return saving;
 }

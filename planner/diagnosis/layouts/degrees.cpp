@@ -24,6 +24,12 @@ std::vector<Scenario> with_less(const Subject& job, int Degrees::*degree, bool o
   const auto add = [&](const Degrees& degrees) {
     const std::vector<Scenario> more = with_degrees(job, degrees);
     scenarios.insert(scenarios.end(), more.begin(), more.end());
+    // Fewer tensor-parallel GPUs may have room only if they split the sequence too.
+    if (degrees.tensor == old.tensor || degrees.tensor == 1 ||
+        job.training().sequence_parallel == true || !has_degrees(*job.training().framework))
+      return;
+    for (const Scenario& each : more)
+      scenarios.emplace_back(each).training.sequence_parallel = true;
   };
   for (int factor = 2; factor <= old.*degree; ++factor) {
     Degrees less = old;

@@ -84,7 +84,10 @@ std::string degrees_text(const Result& result) {
 
 std::string resplit_text(const Subject& job, const Variant& variant) {
   const int chunks = variant.result.scenario.training.virtual_stages.value_or(1);
-  return fmt::format("Use {}{}{}. {}", degrees_text(variant.result),
+  const bool splits_sequence = variant.result.scenario.training.sequence_parallel == true &&
+                               job.training().sequence_parallel != true;
+  return fmt::format("Use {}{}{}{}. {}", degrees_text(variant.result),
+                     splits_sequence ? " and sequence parallelism" : "",
                      chunks > 1 ? fmt::format(", interleaved in {} chunks", chunks) : "",
                      adjustments_text(job, variant.scenario), room_text(variant));
 }

@@ -120,6 +120,28 @@ void add_defaults(const Gap& gap, Suspects& suspects) {
   }
 }
 
+void add_uneven_experts(const Gap& gap, Suspects& suspects) {
+  const Training& training = gap.job().training();
+  const int groups = degrees_of(training).expert;
+  if (groups == 1) return;
+  const auto with_imbalance = [](double factor) -> Edit {
+    return [factor](Scenario& scenario) { scenario.training.expert_imbalance = factor; };
+  };
+  if (const auto factor = gap.solve({*training.expert_imbalance, 1.0 * groups}, with_imbalance)) {
+    suspects.push_back(
+        {"expert-imbalance",
+         fmt::format(
+             "All wait for the GPU whose experts get the most tokens. {} the mean there would "
+             "account for it.",
+             times_text(*factor)),
+         training.framework == Framework::megatron
+             ? "bash YOUR_SCRIPT --moe-router-force-load-balancing"
+             : "grep -iE 'balanc|aux_?loss' YOUR_LOG",
+         "Raise the weight of the load-balancing loss, or set a capacity factor.",
+         with_imbalance(*factor)});
+  }
+}
+
 Edit with_mean_length(double tokens) {
   return [tokens](Scenario& scenario) {
     scenario.data.padding = Padding::longest;
@@ -174,7 +196,8 @@ void add_long_texts(const Gap& gap, Suspects& suspects) {
 }  // namespace
 
 void add_job_suspects(const Gap& gap, Suspects& suspects) {
-  for (const auto add : {add_batches, add_synchronisation, add_defaults, add_long_texts})
+  for (const auto add :
+       {add_batches, add_synchronisation, add_defaults, add_uneven_experts, add_long_texts})
     add(gap, suspects);
 }
 
@@ -206,7 +229,9 @@ Suspects suspects_of_fast_run(const Gap& gap) {
   const double factor = 1 / gap.run().excess();
   const bool of_step = gap.run().observation.figure == Figure::step_time;
   Suspects suspects;
-  if (training.seq_len.has_value()) add_short_texts(gap, suspects);
+  // Megatron and torchtitan cut their texts to fill every sequence.
+  if (training.seq_len.has_value() && !has_degrees(*training.framework))
+    add_short_texts(gap, suspects);
   if (of_step && estimate::is_about(factor, *training.grad_accum)) {
     suspects.insert(suspects.begin(),
                     {"misread-step",

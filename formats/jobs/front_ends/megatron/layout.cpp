@@ -1,3 +1,7 @@
+#include <fmt/format.h>
+
+#include <cmath>
+
 #include "formats/jobs/front_ends/megatron/megatron.hpp"
 #include "formats/layouts/megatron.hpp"
 
@@ -42,8 +46,22 @@ void read_megatron_stages(Job& job) {
   const double weight = layers_of(job) + (embedding ? 1 : 0) + (loss ? 1 : 0);
   const double stages = job.amount("training.pipeline_parallel").value_or(1);
   const Entry* const chunk = settings.find("num_layers_per_virtual_pipeline_stage");
-  if (const auto each = job.number(key, chunk); each >= 1 && layers_of(job) > 0)
+  const bool has_own_ends = job.facts.contains("training.first_stage_layers") ||
+                            job.facts.contains("training.last_stage_layers");
+  if (!has_own_ends && std::fmod(weight, stages) != 0) {
+    job.leave_out(settings.find("pipeline_model_parallel_size"),
+                  "Megatron will refuse stages that do not divide the layers, unless "
+                  "--decoder-last-pipeline-num-layers evens out the others");
+  }
+  if (const auto each = job.number(key, chunk); each >= 1 && layers_of(job) > 0) {
+    if (std::fmod(weight, stages * *each) != 0) {
+      job.refuse(
+          *chunk,
+          fmt::format("{} does not divide the {:g} layers of a stage", *each, weight / stages),
+          "give a number that does, or leave it out");
+    }
     job.state(key, weight / stages / *each, chunk);
+  }
   const int count = pipeline_parts(stages * job.amount(key).value_or(1));
   if ((!embedding && !loss) || count == 0 || pipeline_parts(weight) % count != 0) return;
   std::vector<int> chunks(count, pipeline_parts(weight) / count);

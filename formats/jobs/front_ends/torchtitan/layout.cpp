@@ -91,10 +91,11 @@ void count_from_degrees(Job& job, double gpus, const Entry* origin) {
   if (each != std::floor(each) || std::fmod(gpus, each) != 0) return;
   if (!per_node) job.state(per_node_key, each, origin);
   if (!nodes) job.state("cluster.nodes", gpus / each, origin);
-  if (!per_node && !nodes && gpus > each) {
-    job.note(origin, fmt::format("the degrees multiply to {} GPUs, which are taken to be 8 a node; "
-                                 "give another number with --gpus.",
-                                 gpus));
+  if (!per_node && gpus > each && (!nodes || each != 8)) {
+    job.note(origin,
+             fmt::format("the degrees multiply to {} GPUs, which are taken to be {} a node; "
+                         "give another number with --gpus.",
+                         gpus, each));
   }
 }
 
@@ -111,9 +112,13 @@ void read_titan_sharding(Job& job) {
   if (shards >= 1) count_from_degrees(job, copies * shards * each_rank, sharded);
   if (const auto ranks = job.ranks()) {
     if (shards >= 1 && copies * shards != *ranks) {
-      job.note(sharded,
-               fmt::format("the degrees multiply to {} GPUs, so torchtitan will refuse {}.",
-                           copies * shards * each_rank, *ranks * each_rank));
+      job.leave_out(sharded,
+                    fmt::format("the degrees multiply to {} GPUs, so torchtitan will refuse {}",
+                                copies * shards * each_rank, *ranks * each_rank));
+    } else if (std::fmod(*ranks, copies) != 0 && copies > 1) {
+      job.leave_out(replicated, fmt::format("it does not divide the {} data-parallel ranks, so "
+                                            "torchtitan will refuse it",
+                                            *ranks));
     }
     if (shards != 1 || copies == 1) shards = std::max(1.0, std::floor(*ranks / copies));
     if (*ranks * each_rank == 1) return job.state(key, "single");
@@ -171,6 +176,10 @@ void state_torchtitan_batch(Job& job, double local, double micro_batch, const En
                             double global, const Entry* total) {
   constexpr std::string_view key = "training.grad_accum";
   job.state("training.micro_batch", micro_batch, size);
+  if (std::fmod(local, micro_batch) != 0)
+    job.leave_out(
+        size, fmt::format("it does not divide the local batch of {}, so torchtitan will refuse it",
+                          local));
   const double at_once = std::max(1.0, std::round(local / micro_batch));
   if (global <= 0) return job.state(key, at_once, size);
   Entry samples = *total;
