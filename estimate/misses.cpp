@@ -42,6 +42,13 @@ bool runs_split_model(const Measurement& run) {
   return job != nullptr && degrees_of(job->training).split_the_model();
 }
 
+/// The miss in a run's own time that weighs as `loss_scale` does in a ratio. It is wider, since
+/// a team's machine and software move all of its runs alike, and most with model parallelism.
+double time_scale(const Measurement& run) {
+  if (!std::holds_alternative<Scenario>(run.scenario)) return loss_scale;
+  return runs_split_model(run) ? 0.15 : 0.075;
+}
+
 Miss training_miss(const Measurement& run, const Result& result) {
   Miss miss{.predicted = result.step_time};
   if (run.time) miss.time = std::log(result.step_time / *run.time);
@@ -135,6 +142,7 @@ std::vector<Residual> Equations::residuals(std::span<const Miss> misses,
   for (const Equation& equation : equations_) {
     const Miss& miss = misses[equation.run];
     double value = miss.time.value_or(0);
+    if (equation.kind == Kind::time) value *= loss_scale / time_scale(runs_[equation.run]);
     // The difference of two runs varies sqrt(2) times as much as one run about its group's
     // centre.
     if (equation.kind == Kind::ratio) value = std::sqrt(2.0) * (value - centres[equation.group]);
