@@ -46,7 +46,7 @@ bool runs_split_model(const Measurement& run) {
 /// a team's machine and software move all of its runs alike, and most with model parallelism.
 double time_scale(const Measurement& run) {
   if (!std::holds_alternative<Scenario>(run.scenario)) return loss_scale;
-  return runs_split_model(run) ? 0.15 : 0.075;
+  return runs_split_model(run) ? 0.18 : 0.08;
 }
 
 Miss training_miss(const Measurement& run, const Result& result) {
