@@ -98,6 +98,7 @@ Answer answer_each(const Input& input, const Request& request,
   const auto answer_one = [&](std::size_t index) {
     try {
       answers[index] = work(document_of({scenarios[index]}, request));
+      answers[index].html = {};  // A list has no page, and this would keep the whole document.
     } catch (const InputError& error) {
       answers[index] = refusal(error.what(), Status::answered);
     } catch (const Interrupted&) {

@@ -20,7 +20,7 @@ def test_training_runs(stepsim):
 
 
 def test_model_parallel_runs(stepsim):
-    limits = "time=9 time90=30 whatif=9.5 regret=3.5 memory=8 misfit=12 outside=25 refused=0"
+    limits = "time=9 time90=30 whatif=6 regret=3.5 memory=8 misfit=12 outside=25 refused=0"
     runs = VALIDATION / "measurements/training"
     check(stepsim, "score", runs, "--layouts", "model", "--require", *limits.split())
 
