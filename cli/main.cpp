@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <exception>
+#include <functional>
 #include <iostream>
 
 #include "cli/command_line.hpp"
@@ -21,15 +22,22 @@ namespace {
 using commands::Status;
 
 /// A list has an item a line.
-std::string printed(const formats::Node& json) {
+std::string printed_list(std::size_t count, const std::function<formats::Node(std::size_t)>& item) {
+  std::vector<std::string> lines(count);
+  tbb::parallel_for(std::size_t{0}, lines.size(), [&](std::size_t index) {
+    lines[index] = '\n' + json_text(item(index), formats::Layout::one_line);
+  });
+  return '[' + joined(lines, ",") + "\n]\n";
+}
+
+std::string printed_json(const commands::Answer& answer) {
+  if (const auto& items = answer.items)
+    return printed_list(items->size(), [&](std::size_t index) { return (*items)[index].json(); });
+  const formats::Node json = answer.json();
   if (json.is_null()) return {};  // A rank of `calibrate` that only served rank 0.
   const formats::Node::List* const items = json.list();
   if (!items) return json_text(json) + '\n';
-  std::vector<std::string> lines(items->size());
-  tbb::parallel_for(std::size_t{0}, lines.size(), [&](std::size_t index) {
-    lines[index] = '\n' + json_text((*items)[index], formats::Layout::one_line);
-  });
-  return '[' + joined(lines, ",") + "\n]\n";
+  return printed_list(items->size(), [&](std::size_t index) { return (*items)[index]; });
 }
 
 report::Colour colour() {
@@ -60,7 +68,7 @@ Status run(int count, const char* const* arguments) {
   const Call call = parse(all, count, arguments);
   if (!call.command) return call.status;
   const commands::Answer answer = answer_of(*call.command, call.context);
-  std::cout << (call.json ? printed(answer.json()) : answer.text(colour()));
+  std::cout << (call.json ? printed_json(answer) : answer.text(colour()));
   return answer.status;
 }
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "formats/node.hpp"
 #include "report/page.hpp"
@@ -26,6 +27,8 @@ struct Answer {
   /// A whole page with pictures, which may throw InputError. Empty for a list of scenarios, and
   /// where the command has no page.
   std::function<std::string()> html;
+  /// Of a list of scenarios: the answer to each, for a caller that need not hold all of `json()`.
+  std::shared_ptr<const std::vector<Answer>> items;
 };
 
 /// Keeps `value` for `json(value)` and `text(value, colour)`.

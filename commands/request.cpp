@@ -98,7 +98,7 @@ Answer answer_each(const Input& input, const Request& request,
   const auto answer_one = [&](std::size_t index) {
     try {
       answers[index] = work(document_of({scenarios[index]}, request));
-      answers[index].html = {};  // A list has no page, and this would keep the whole document.
+      answers[index].html = {};  // A list has no page, and this would keep the document.
     } catch (const InputError& error) {
       answers[index] = refusal(error.what(), Status::answered);
     } catch (const Interrupted&) {
@@ -114,9 +114,11 @@ Answer answer_each(const Input& input, const Request& request,
                           [&](std::size_t index, const Progress&) { answer_one(index); });
   }
   const bool failed = std::ranges::count(answers, Status::our_fault, &Answer::status) > 0;
-  Answer answer = answer_with(std::move(answers), list_node, list_text);
-  if (failed) answer.status = Status::our_fault;
-  return answer;
+  const auto items = std::make_shared<const std::vector<Answer>>(std::move(answers));
+  return {.json = [items] { return list_node(*items); },
+          .text = [items](report::Colour colour) { return list_text(*items, colour); },
+          .status = failed ? Status::our_fault : Status::answered,
+          .items = items};
 }
 
 void add_notes(const formats::ScenarioDocument& document, std::vector<std::string>& notes) {
