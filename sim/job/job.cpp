@@ -72,7 +72,8 @@ Job prepare_as_stated(const Scenario& scenario, Batch batch) {
 }
 
 /// The value of one degree that breaks no rule at all. Nothing where another is at fault too.
-std::optional<int> nearest_that_works(Scenario scenario, Setting<int> Training::*degree) {
+std::optional<int> nearest_that_works(const Scenario& stated, Setting<int> Training::*degree) {
+  Scenario scenario = stated;
   std::vector<std::string> notes;
   Cluster cluster = scenario.cluster;
   topology::complete(cluster, notes);
