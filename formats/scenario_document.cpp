@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/job_files.hpp"
 #include "core/words.hpp"
 #include "formats/field.hpp"
 #include "formats/gpu.hpp"
@@ -206,9 +207,12 @@ Cluster ScenarioDocument::stated_cluster() const {
 
 Scenario ScenarioDocument::scenario() const {
   Scenario scenario;
-  require(
-      "model",
-      "give a name from `stepsim list models` or the path to a config.json, as in --model gpt2");
+  std::string fix =
+      "give a name from `stepsim list models` or the path to a config.json, as in --model gpt2";
+  if (job_files) {  // They may tell why the model's line was not reached.
+    for (const std::string& note : job_files->notes) fix.append("\n  ").append(note);
+  }
+  require("model", fix);
   scenario.model = std::make_shared<const ModelConfig>(
       read_model(find_model(values_.at("model")), under("model")));
   fill(keys_of(scenario), scenario.cluster);

@@ -114,6 +114,8 @@ Truth Shell::call(std::vector<Word> words, Span last_word) {
 void Shell::record(std::vector<Word> words, Span last_word) {
   const std::string program = program_of(words.front());
   if (!is_wrapper(program) && !runs_python(program) && !unknown_in(words.front().text)) return;
+  // A blank after a line's backslash ends the command with one more word.
+  if (words.size() > 1 && string_of(words.back().text) == " ") words.pop_back();
   for (const Word& word : wrappers_) spend(1 + word.text.size());
   words.insert(words.begin(), wrappers_.begin(), wrappers_.end());
   Invocation invocation{.words = std::move(words),

@@ -185,3 +185,11 @@ def test_what_was_not_read_is_told_with_every_answer(stepsim, script):
 def test_a_quantized_copy_is_known_by_its_name(stepsim, script, ending, kind):
     file = script(f"python train.py --model_name_or_path Qwen/Qwen2.5-14B{ending} --use_peft")
     assert stepsim.json("import", file)["scenario"]["training"].get("quantization") == kind
+
+
+def test_a_blank_after_a_backslash_is_named(stepsim, script):
+    cause = "never reach the program"
+    cut_off = script("python train.py --bf16 \\ \n  --model_name_or_path gpt2\n")
+    assert cause in " ".join(stepsim.refusal("simulate", cut_off, "--gpu", "3090").split())
+    reached = script(f"{TRAIN} \\ \n  --per_device_train_batch_size 4\n")
+    assert cause in " ".join(stepsim.json("simulate", reached, "--gpu", "3090")["notes"])
