@@ -238,20 +238,19 @@ def test_the_text_answers_first_and_is_narrow(stepsim):
     assert max(map(len, text.splitlines())) <= 100
 
 
-DESKTOP = ["--model", "qwen2.5-14b", "--gpu", 3090, "--gpus", 2, "--lora=16", "--global-batch=16"]
-
-
 def test_a_plan_that_lost_only_to_the_doubt_of_the_slots_is_named(stepsim):
+    job = ["--model=llama-3-8b", "--gpu=3090", "--gpus=4", "--lora=16", "--global-batch=64"]
     [wary, *_], [wide, *_] = (
-        stepsim.json("plan", *DESKTOP, *slots)["plans"] for slots in ([], ["--pcie", "4.0x16"])
+        stepsim.json("plan", *job, *slots)["plans"] for slots in ([], ["--pcie", "4.0x16"])
     )
     assert wide["step_time_s"] < 0.9 * wary["step_time_s"]
-    assert "If yours are x16, 2 x rtx-3090" in wary["why"]
+    assert "If yours are x16, 4 x rtx-3090" in wary["why"]
     assert "x16" not in wide["why"]
 
 
 def test_split_layers_import_back(stepsim, tmp_path):
-    stepsim.text("plan", *DESKTOP, "--strategy", "layer-split", "--emit", tmp_path)
+    job = ["--model=qwen2.5-14b", "--gpu=3090", "--gpus=2", "--lora=16", "--global-batch=16"]
+    stepsim.text("plan", *job, "--strategy", "layer-split", "--emit", tmp_path)
     again = stepsim.json("import", tmp_path / "launch.sh")
     assert again["scenario"]["training"]["strategy"] == "layer-split"
 
