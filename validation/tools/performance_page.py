@@ -79,6 +79,20 @@ def write_plans(cases: dict[str, Any]) -> None:
     fill(PAGE, "plans", table(head, rows))
 
 
+def write_memory(suite: str) -> None:
+    rows = []
+    for case, label in (
+        ("scenario/pipeline_16384_gpus", "Llama-3.1-405B on 16,384 GPUs"),
+        ("plan/8_gpus/", "the plan for 8 GPUs"),
+        ("plan/1024_gpus/", "the plan for 1,024 GPUs"),
+        ("plan/4096_gpus/", "the plan for 4,096 GPUs"),
+    ):
+        call = ["time", "-f%M", suite, f"--benchmark_filter=^{case}"]
+        kilobytes = subprocess.run(call, capture_output=True, check=True).stderr.split()[-1]
+        rows.append([label, f"{int(kilobytes) * 1024 / 1e6:.0f} MB"])
+    fill(PAGE, "memory", table(["case", "peak memory"], rows))
+
+
 def write_rings(cases: dict[str, Any]) -> None:
     rows = []
     for hosts in (8, 1024):
@@ -155,6 +169,7 @@ def main(program: str, suite: str) -> None:
     cases = run_suite(suite, "-^plan/", 15)
     write_plans(run_suite(suite, "^plan/", 3))
     write_scenarios(cases)
+    write_memory(suite)
     write_rings(cases)
     write_processes(program)
     processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
