@@ -32,7 +32,7 @@ constexpr std::size_t most_scaling_curves = 4;
 
 std::string hardware_and_network(const Result& result) {
   const Cluster& cluster = result.scenario.cluster;
-  const std::string gpus = report::cluster_text(cluster);
+  std::string gpus = report::cluster_text(cluster);
   if (*cluster.nodes == 1) return gpus;
   const Network& network = cluster.network;
   return fmt::format("{}, {} a node", gpus, bits_text(*network.speed * *network.nics_per_node));
