@@ -15,6 +15,9 @@
 
 namespace stepsim {
 
+/// A speed-up within this of 1 is no difference.
+inline constexpr double least_difference = 0.03;
+
 enum class Verdict { faster, slower, no_difference, depends, does_not_fit };
 template <>
 inline constexpr auto names<Verdict> = spell("faster", "slower", "no-difference", "depends",

@@ -8,6 +8,7 @@
 #include "core/degrees.hpp"
 #include "core/quantity_text.hpp"
 #include "estimate/measured_doubts.hpp"
+#include "planner/compare/direction.hpp"
 #include "planner/compare/on_all_cores.hpp"
 #include "planner/speedup.hpp"
 
@@ -27,6 +28,12 @@ Verdict verdict_on(Range<double> speedup) {
 
 double speedup_of(const Result& option, const Result& baseline) {
   return option.samples_per_second / baseline.samples_per_second;
+}
+
+/// The range keeps its `likeliest` value, should that lie outside.
+void cut(Range<double>& range, Range<double> possible, double likeliest) {
+  range = {std::max(range.low, std::min(possible.low, likeliest)),
+           std::min(range.high, std::max(possible.high, likeliest))};
 }
 
 /// The input that stands for the lanes of a desktop's slots, if the trial leaves them open.
@@ -136,6 +143,15 @@ Option Yardstick::judge(const Alternative& alternative) const {
         speedup_width({trial_, anchored_.response}, {trial, response}, evidence);
     option.speedup_range = width.around(option.speedup);
     doubt = width.largest();
+  }
+
+  const Range<double> possible = possible_speedups(trial_, alternative, trial.usual().scenario);
+  cut(option.speedup_range, possible, option.speedup);
+  if (option.speedup_at_x4) {
+    cut(option.range_at_x16, possible, option.speedup);
+    cut(option.range_at_x4, possible, *option.speedup_at_x4);
+    option.speedup_range.low = std::min(option.speedup_range.low, option.range_at_x4.low);
+    option.speedup_range.high = std::max(option.speedup_range.high, option.range_at_x4.high);
   }
 
   if (alternative.fallback) {  // Should the new settings disappoint, the old ones are still there.

@@ -12,9 +12,6 @@
 
 namespace stepsim::planner {
 
-/// A speed-up within this of 1 is no difference.
-inline constexpr double least_difference = 0.03;
-
 /// A baseline, anchored on the observations, that other scenarios are held against. An input that
 /// both sides share is moved on both at once, so a speed-up's range is often far narrower than
 /// either step time's.

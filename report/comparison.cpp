@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-
 #include <cmath>
+
 #include "core/degrees.hpp"
 #include "core/words.hpp"
 #include "report/anchoring.hpp"
@@ -44,10 +44,11 @@ void add_answer(Page& page, const Comparisons& all) {
   const Comparison& comparison = all.each.front();
   const Option& best = best_of(comparison);
   const std::size_t count = comparison.options.size();
-  const std::string subject =
-      count > 1 && best.result.fits()
-          ? fmt::format(" with {}, the best of {} options", best.changes, count)
-          : "";
+  const bool all_lose = comparison.baseline.result.fits() && best.speedup < 1 - least_difference;
+  const std::string subject = count > 1 && best.result.fits()
+                                  ? fmt::format(" with {}, the {} of {} options", best.changes,
+                                                all_lose ? "least harmful" : "best", count)
+                                  : "";
   page.answer(verdict_text(best, comparison, subject), !best.result.fits());
   page.bullets(caveats(best, comparison.baseline.result));
 }

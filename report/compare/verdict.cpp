@@ -31,7 +31,7 @@ std::string replanned_text(const Replanned& best, const Result& baseline) {
   std::string text = fmt::format(
       "Other settings change this verdict. With each side at its best (--replan), the option {}.",
       outcome);
-  if (best.baseline_fits && (!baseline.fits() || best.baseline_speedup > 1.03)) {
+  if (best.baseline_fits && (!baseline.fits() || best.baseline_speedup > 1 + least_difference)) {
     text += fmt::format(
         " The baseline itself {} with {}.",
         baseline.fits() ? fmt::format("runs {} times as fast", factor_text(best.baseline_speedup))
@@ -41,11 +41,18 @@ std::string replanned_text(const Replanned& best, const Result& baseline) {
   return text;
 }
 
+/// Whether all that is in doubt is how much it loses.
+bool can_only_lose(const Option& option) {
+  return option.depends_on && option.speedup_range.low < 1 - least_difference &&
+         option.speedup_range.high <= 1 + least_difference;
+}
+
 /// The verdict in a word or a few, and how far it goes.
 std::pair<std::string, std::string> outcome_of(const Option& option, const Result& baseline) {
   if (!option.result.fits()) return {"no", baseline.fits() ? "does not fit" : "fits nowhere"};
   if (!baseline.fits()) return {"yes", "it makes the job fit"};
   const std::string gain = gain_text(option.speedup_range);
+  if (can_only_lose(option)) return {"no", gain};
   if (option.depends_on) return {"it depends on " + option.depends_on->input, gain};
   return {option.verdict == Verdict::faster ? "yes" : "no", gain};
 }
@@ -81,6 +88,10 @@ std::string verdict_text(const Option& option, const Comparison& comparison,
   if (!baseline_fits) return fmt::format("Yes{}: it makes the job fit. {}", subject, option.reason);
 
   const std::string gain = gain_text(option.speedup_range);
+  if (can_only_lose(option)) {
+    return fmt::format("No{}: {}; how much depends on {}. {}", subject, gain,
+                       option.depends_on->input, option.reason);
+  }
   if (option.depends_on) {
     return fmt::format("It depends{}: {}, according to {}. {}", subject, gain,
                        option.depends_on->input, option.reason);
@@ -119,7 +130,7 @@ std::string methods_verdict_text(const Comparisons& all) {
 std::vector<std::string> caveats(const Option& option, const Result& baseline) {
   std::vector<std::string> sentences;
   if (option.result.fits() && baseline.fits() && option.speedup_at_x4 &&
-      std::abs(*option.speedup_at_x4 / option.speedup - 1) > 0.03) {
+      std::abs(*option.speedup_at_x4 / option.speedup - 1) > least_difference) {
     sentences.push_back(fmt::format(
         "That is in x16 slots, where the speed-up is {}. Yours may be x4, where it is {}.",
         likely_text(option.speedup, option.range_at_x16),
@@ -136,7 +147,10 @@ std::vector<std::string> caveats(const Option& option, const Result& baseline) {
     sentences.emplace_back("Its memory is borderline.");
   if (option.over_observed && option.result.fits())
     sentences.push_back(over_observed_text(*option.over_observed));
-  if (option.replanned) sentences.push_back(replanned_text(*option.replanned, baseline));
+  const bool stays_no = option.replanned && option.replanned->verdict == Verdict::slower &&
+                        can_only_lose(option) && baseline.fits();
+  if (option.replanned && !stays_no)
+    sentences.push_back(replanned_text(*option.replanned, baseline));
   return sentences;
 }
 

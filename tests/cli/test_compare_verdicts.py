@@ -10,6 +10,11 @@ MEASUREMENTS = Path(__file__).resolve().parents[2] / "validation/measurements/tr
 TWO_3090S = "--model llama-2-7b --gpu 3090 --gpus 2"
 LORA = f"{TWO_3090S} --lora --checkpointing full --grad-accum 8"
 TWO_NODES = "examples/llama-13b-two-nodes.yaml"
+PIPELINE = (
+    "--model llama-3-70b --machine dgx-h100 --nodes 8 --framework megatron --strategy zero1 "
+    "--grad-accum 32 --tensor-parallel 8 --pipeline-parallel 4 --set network.nodes_per_leaf=2 "
+    "--as-stated"
+)
 
 
 def ask(stepsim, line):
@@ -72,6 +77,37 @@ def test_each_kind_of_change_has_its_reason(stepsim, line, verdict, reason):
     option = ask(stepsim, f"{line} --as-stated")["options"][0]
     assert option["verdict"] == verdict
     assert reason in option["reason"]
+
+
+@pytest.mark.parametrize(
+    ("fast", "slow"),
+    [
+        ("slow_gpu=null", "slow_gpu=0.7"),
+        ("network.slow_link=null", "network.slow_link=0.7"),
+        ("network.speed=400Gbit/s", "network.speed=200Gbit/s"),
+        ("network.oversubscription=1", "network.oversubscription=2"),
+        ("power_limit=700W", "power_limit=500W"),
+    ],
+)
+def test_a_slower_part_never_gains_and_a_faster_never_loses(stepsim, fast, slow):
+    lost = ask(stepsim, f"{PIPELINE} --set cluster.{fast} --with {slow}")["options"][0]
+    assert lost["speedup_range"][0] < lost["speedup"] <= lost["speedup_range"][1] <= 1
+    won = ask(stepsim, f"{PIPELINE} --set cluster.{slow} --with {fast}")["options"][0]
+    assert 1 <= won["speedup_range"][0] <= won["speedup"] < won["speedup_range"][1]
+
+
+@pytest.mark.parametrize("also", ["model=llama-3-8b", "micro_batch=2", "power_limit=700W"])
+def test_a_slower_part_with_another_change_may_gain(stepsim, also):
+    line = f"{PIPELINE} --set power_limit=400W --with 'slow_gpu=0.95 {also}'"
+    option = ask(stepsim, line)["options"][0]
+    assert option["speedup_range"][1] > max(1, option["speedup"])
+
+
+def test_faults_are_a_no_whatever_they_cost(stepsim):
+    text = read(stepsim, PIPELINE.replace("--as-stated", "--with slow_gpu=0.7 --with slow_gpu=0.6"))
+    assert text.startswith("No with slow_gpu=0.7, the least harmful of 2 options: ")
+    assert "slower; how much depends on" in text
+    assert "change this verdict" not in text
 
 
 def test_an_option_that_makes_the_job_fit_is_a_yes(stepsim):
