@@ -54,7 +54,7 @@ struct Diagnosis {
   std::vector<Contrast> contrasts;
   std::optional<TimedRun> unexplained;        ///< The run that the suspects are about.
   std::vector<JobObservation> preprocessing;  ///< Where only start-up was timed; slowest first.
-  std::vector<Finding> findings;              ///< Those with a gain first, the largest first.
+  std::vector<Finding> findings;              ///< Refusals, then gains, the largest first.
   std::size_t suspects = 0;  ///< How many of those, at the end, are guesses at what is unexplained.
   std::size_t doubtful = 0;  ///< How many of the suspects, at the end, another run speaks against.
   std::optional<CombinedFix> together;

@@ -51,7 +51,8 @@ struct JobFiles {
   ByName<std::vector<KeyChange>> unsetting;
   std::vector<MissingKey> missing;
   std::vector<Unmodelled> unmodelled;
-  std::vector<std::string> unread;  ///< Settings that we know nothing of, as they are written.
+  std::vector<std::string> refusals;  ///< Why the job will not start, each with its place.
+  std::vector<std::string> unread;    ///< Settings that we know nothing of, as they are written.
   std::vector<std::string> notes;
 
   std::vector<JobFile> files;

@@ -138,7 +138,8 @@ struct Result {
   Seconds forward_time;    ///< The part of `step_time` in forward passes, their waits included.
   double mfu = 0;          ///< Model FLOPs over the GPUs' peak.
 
-  std::vector<std::string> notes;  ///< Sentences that the user should read with the answer.
+  std::vector<std::string> notes;     ///< Sentences that the user should read with the answer.
+  std::vector<std::string> refusals;  ///< Of the notes, those that say why the job will not start.
   std::vector<Unmodelled> unmodelled;
 
   [[nodiscard]] bool fits() const { return fits_gpu && fits_host; }

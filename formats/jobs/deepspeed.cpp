@@ -128,11 +128,12 @@ void read_batch(Job& job) {
     if (flag != job.facts.end() && flag->second.entry &&
         flag->second.entry->form != Form::fallback) {
       if (job.amount(key) == size) continue;
-      job.note(
-          entry,
-          fmt::format(
-              "{} disagrees with {}. The Trainer refuses that; DeepSpeed's value is used here.",
-              written_text(*entry), written_text(*flag->second.entry)));
+      const std::string clash =
+          fmt::format("{} disagrees with {}. The Trainer refuses that", written_text(*entry),
+                      written_text(*flag->second.entry));
+      job.note(entry, clash + "; DeepSpeed's value is used here.");
+      if (job.front_end == &trainer || job.front_end->base == &trainer)
+        job.told.refusals.push_back(fmt::format("{}: {}.", job.place(entry), clash));
     }
     job.state(key, *size, entry);
   }

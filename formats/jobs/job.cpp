@@ -136,6 +136,12 @@ void Job::leave_out(const Entry* entry, std::string_view effect) {
   if (entry) told.unmodelled.push_back({written_text(*entry), place(entry), std::string(effect)});
 }
 
+void Job::will_not_start(const Entry* entry, std::string_view why) {
+  if (!entry) return;
+  leave_out(entry, why);
+  told.refusals.push_back(fmt::format("{} sets {}: {}.", place(entry), written_text(*entry), why));
+}
+
 void Job::refuse(const Entry& entry, const std::string& problem, std::string fix) const {
   throw InputError(entry.name, problem, std::move(fix), place(&entry));
 }

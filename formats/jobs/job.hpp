@@ -70,6 +70,8 @@ struct Job {
   [[nodiscard]] bool misses(std::string_view key) const;
   void note(const Entry* entry, std::string_view sentence);
   void leave_out(const Entry* entry, std::string_view effect);
+  /// Leaves out a setting at which the framework stops.
+  void will_not_start(const Entry* entry, std::string_view why);
   [[noreturn]] void refuse(const Entry& entry, const std::string& problem, std::string fix) const;
 
   [[nodiscard]] std::string place(const Entry* entry) const;

@@ -152,6 +152,14 @@ void explain_job(const Subject& job, std::span<const TimedRun> runs, const Progr
   }
 }
 
+/// Not for a job that was seen to run: its release of the framework is more lenient.
+void put_refusals_first(const Subject& job, Diagnosis& answer) {
+  const std::vector<Finding> refusals = refusal_findings(job);
+  answer.findings.insert(answer.findings.begin(), refusals.begin(), refusals.end());
+  if (!refusals.empty() && answer.conclusion == Conclusion::hardware)
+    answer.conclusion = Conclusion::settings;
+}
+
 void add_memory_notes(const Anchoring& anchoring, std::vector<std::string>& notes) {
   for (const CheckedRun& run : anchoring.runs) {
     if (!is_memory(run.observation.figure) || run.accounted_for) continue;
@@ -195,6 +203,7 @@ Diagnosis diagnose(Scenario scenario, Facts facts, const Knowledge& knowledge,
   answer.findings.insert(first_suspect, in_log.begin(), in_log.end());
   std::ranges::stable_sort(answer.findings, std::greater{},
                            [](const Finding& each) { return each.speedup.value_or(0); });
+  if (facts.observations.empty()) put_refusals_first(job, answer);
   return answer;
 }
 

@@ -19,6 +19,7 @@ enum class Runtime { replicated, data_parallel, layer_split, zero, zero3, fsdp }
 struct Job {
   Scenario scenario;
   std::vector<std::string> notes;
+  std::vector<std::string> refusals;  ///< See Result.
   Habits habits;
   Layout layout;
   Runtime runtime = Runtime::replicated;

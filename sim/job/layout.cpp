@@ -195,6 +195,7 @@ void note_megatron_refusals(Job& job) {
   const int length = training.seq_len.value_or(0);
   const auto refuses = [&](std::string_view what) {
     job.notes.push_back(fmt::format("Megatron will refuse {}.", what));
+    job.refusals.push_back(job.notes.back());
   };
   if (job.workload.experts > 0 && layout.tensor > 1 && training.sequence_parallel != true)
     refuses("experts with tensor_parallel unless sequence_parallel is true");

@@ -96,7 +96,8 @@ Result summarize(const Step& step, const Timeline& timeline, const Tally& tally)
                 .exchanges = exchanges_of(step, tally),
                 .traffic = tally.traffic,
                 .gpu_busy = tally.gpu_busy,
-                .notes = job.notes};
+                .notes = job.notes,
+                .refusals = job.refusals};
   const auto& parts = result.breakdown.values;
   result.step_time = std::accumulate(parts.begin(), parts.end(), Seconds{});
   result.forward_time = result.step_time * forward_share(step.schedule(), timeline);

@@ -131,6 +131,30 @@ def test_a_healthy_job_is_said_to_be(stepsim, explain, simulate):
     assert stepsim.text("explain", *NODES.split(), *observed).startswith("The job is healthy")
 
 
+def test_a_job_that_will_not_start_is_not_healthy_unless_it_ran(stepsim, explain, simulate):
+    job = (
+        "--model llama-3-8b --machine dgx-h100 --framework megatron --strategy zero1 "
+        "--tensor-parallel 2 --context-parallel 2 --seq-len 8190 --grad-accum 32"
+    )
+    answer = explain(job)
+    assert (answer["verdict"], answer["healthy"]) == ("settings", False)
+    assert "no multiple of 4" in answer["findings"][0]["evidence"]
+    assert stepsim.text("explain", *job.split()).startswith("The job will not start")
+    ran = explain(job, "--observed", f"{simulate(job)['step_time_s']}s")
+    assert "will-not-start" not in json.dumps(ran["findings"])
+
+
+@pytest.mark.parametrize(("size", "starts"), [(4, True), ("auto", True), (2, False)])
+def test_the_trainer_stops_at_a_batch_that_deepspeed_contradicts(explain, tmp_path, size, starts):
+    (tmp_path / "ds.json").write_text(json.dumps({"train_micro_batch_size_per_gpu": size}))
+    (tmp_path / "t.sh").write_text(
+        "torchrun --nproc_per_node 2 train.py --model_name_or_path gpt2 --output_dir out "
+        "--per_device_train_batch_size 4 --deepspeed ds.json"
+    )
+    findings = explain("--gpu a100", tmp_path / "t.sh")["findings"]
+    assert ("will-not-start" not in [each["cause"] for each in findings]) == starts
+
+
 def test_two_runs_are_compared_by_samples(explain):
     job = f"{GPT2} --gpu 3090 --gpus 2 --nvlink pairs --micro-batch 16"
     answer = explain(job, "--observed", "0.25s", "--observed", "gpus=1 0.24s")

@@ -212,6 +212,9 @@ def test_what_the_framework_would_refuse_stands_beside_the_verdict(
     (tmp_path / name).write_text(text)
     answer = stepsim.json("simulate", tmp_path / name, "--gpu", "h100", "--gpus", 8, "--nodes", 1)
     assert said in json.dumps(answer["unmodelled"])
+    answer = stepsim.json("explain", tmp_path / name, "--gpu", "h100", "--gpus", 8, "--nodes", 1)
+    refusals = [each for each in answer["findings"] if each["cause"] == "will-not-start"]
+    assert (said in json.dumps(refusals)) == ("did you mean" not in said)
 
 
 def test_a_chunk_that_does_not_divide_a_stage_is_refused_by_its_flag(stepsim, tmp_path):

@@ -29,6 +29,9 @@ void add_whole_job_leads(const Subject& job, Leads& leads);
 /// Variables of the job's environment whose cost is not simulated.
 [[nodiscard]] std::vector<Finding> environment_findings(const Subject& job);
 
+/// Settings at which the framework stops before the first step.
+[[nodiscard]] std::vector<Finding> refusal_findings(const Subject& job);
+
 /// The cheapest ways to make the job fit, the fastest first.
 [[nodiscard]] std::vector<Finding> ways_to_fit(const Subject& job);
 

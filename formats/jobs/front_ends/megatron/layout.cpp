@@ -49,9 +49,9 @@ void read_megatron_stages(Job& job) {
   const bool has_own_ends = job.facts.contains("training.first_stage_layers") ||
                             job.facts.contains("training.last_stage_layers");
   if (!has_own_ends && std::fmod(weight, stages) != 0) {
-    job.leave_out(settings.find("pipeline_model_parallel_size"),
-                  "Megatron will refuse stages that do not divide the layers, unless "
-                  "--decoder-last-pipeline-num-layers evens out the others");
+    job.will_not_start(settings.find("pipeline_model_parallel_size"),
+                       "Megatron will refuse stages that do not divide the layers, unless "
+                       "--decoder-last-pipeline-num-layers evens out the others");
   }
   if (const auto each = job.number(key, chunk); each >= 1 && layers_of(job) > 0) {
     if (std::fmod(weight, stages * *each) != 0) {

@@ -112,13 +112,14 @@ void read_titan_sharding(Job& job) {
   if (shards >= 1) count_from_degrees(job, copies * shards * each_rank, sharded);
   if (const auto ranks = job.ranks()) {
     if (shards >= 1 && copies * shards != *ranks) {
-      job.leave_out(sharded,
-                    fmt::format("the degrees multiply to {} GPUs, so torchtitan will refuse {}",
-                                copies * shards * each_rank, *ranks * each_rank));
+      job.will_not_start(
+          sharded, fmt::format("the degrees multiply to {} GPUs, so torchtitan will refuse {}",
+                               copies * shards * each_rank, *ranks * each_rank));
     } else if (std::fmod(*ranks, copies) != 0 && copies > 1) {
-      job.leave_out(replicated, fmt::format("it does not divide the {} data-parallel ranks, so "
-                                            "torchtitan will refuse it",
-                                            *ranks));
+      job.will_not_start(replicated,
+                         fmt::format("it does not divide the {} data-parallel ranks, so "
+                                     "torchtitan will refuse it",
+                                     *ranks));
     }
     if (shards != 1 || copies == 1) shards = std::max(1.0, std::floor(*ranks / copies));
     if (*ranks * each_rank == 1) return job.state(key, "single");
@@ -177,7 +178,7 @@ void state_torchtitan_batch(Job& job, double local, double micro_batch, const En
   constexpr std::string_view key = "training.grad_accum";
   job.state("training.micro_batch", micro_batch, size);
   if (std::fmod(local, micro_batch) != 0)
-    job.leave_out(
+    job.will_not_start(
         size, fmt::format("it does not divide the local batch of {}, so torchtitan will refuse it",
                           local));
   const double at_once = std::max(1.0, std::round(local / micro_batch));
