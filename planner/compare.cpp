@@ -31,9 +31,9 @@ double speedup_of(const Result& option, const Result& baseline) {
 }
 
 /// The range keeps its `likeliest` value, should that lie outside.
-void cut(Range<double>& range, Range<double> possible, double likeliest) {
-  range = {std::max(range.low, std::min(possible.low, likeliest)),
-           std::min(range.high, std::max(possible.high, likeliest))};
+Range<double> cut(Range<double> range, Range<double> possible, double likeliest) {
+  return {std::max(range.low, std::min(possible.low, likeliest)),
+          std::min(range.high, std::max(possible.high, likeliest))};
 }
 
 /// The input that stands for the lanes of a desktop's slots, if the trial leaves them open.
@@ -112,6 +112,7 @@ Option Yardstick::judge(const Alternative& alternative) const {
                 .over_observed = over_observed(response.result),
                 .prices = alternative.prices};
 
+  const Range<double> possible = possible_speedups(trial_, alternative, trial.usual().scenario);
   std::optional<Doubt> doubt;
   if (const std::optional<Tried> narrow = in_narrow_slots(trial, alternative); narrow || narrow_) {
     const Response wide_baseline = in_wide_slots(trial_, anchored_.response);
@@ -127,9 +128,10 @@ Option Yardstick::judge(const Alternative& alternative) const {
     const Range<double> at4 = width4.around(speedup4);
 
     option.speedup_at_x4 = speedup4;
-    option.range_at_x16 = at16;
-    option.range_at_x4 = at4;
-    option.speedup_range = {std::min(at16.low, at4.low), std::max(at16.high, at4.high)};
+    option.range_at_x16 = cut(at16, possible, option.speedup);
+    option.range_at_x4 = cut(at4, possible, speedup4);
+    option.speedup_range = {std::min(option.range_at_x16.low, option.range_at_x4.low),
+                            std::max(option.range_at_x16.high, option.range_at_x4.high)};
     const bool open_either_way =
         verdict_on(at16) == Verdict::depends && verdict_on(at4) == Verdict::depends;
     const double span16 = std::log(at16.high / at16.low);
@@ -141,17 +143,8 @@ Option Yardstick::judge(const Alternative& alternative) const {
   } else {
     const estimate::Width width =
         speedup_width({trial_, anchored_.response}, {trial, response}, evidence);
-    option.speedup_range = width.around(option.speedup);
+    option.speedup_range = cut(width.around(option.speedup), possible, option.speedup);
     doubt = width.largest();
-  }
-
-  const Range<double> possible = possible_speedups(trial_, alternative, trial.usual().scenario);
-  cut(option.speedup_range, possible, option.speedup);
-  if (option.speedup_at_x4) {
-    cut(option.range_at_x16, possible, option.speedup);
-    cut(option.range_at_x4, possible, *option.speedup_at_x4);
-    option.speedup_range.low = std::min(option.speedup_range.low, option.range_at_x4.low);
-    option.speedup_range.high = std::max(option.speedup_range.high, option.range_at_x4.high);
   }
 
   if (alternative.fallback) {  // Should the new settings disappoint, the old ones are still there.

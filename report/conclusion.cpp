@@ -66,11 +66,11 @@ std::string of_hardware(const Diagnosis& diagnosis) {
 
 std::string of_settings(const Diagnosis& diagnosis) {
   const Finding& first = diagnosis.findings.front();
+  if (first.cause == "will-not-start") return "The job will not start: see will-not-start below.";
   const auto combined =
       diagnosis.together && diagnosis.together->speedup > 1.05 * first.speedup.value_or(1)
           ? fmt::format(", and all fixes together {}", times_text(diagnosis.together->speedup))
           : "";
-  if (first.cause == "will-not-start") return "The job will not start: see will-not-start below.";
   if (!first.speedup)
     return fmt::format("The job's settings cost time: see {} below.", first.cause);
   return fmt::format(

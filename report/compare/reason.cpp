@@ -15,7 +15,7 @@
 namespace stepsim::report {
 namespace {
 
-constexpr double noticeable = 0.03;
+constexpr double noticeable = least_difference;
 
 /// The two results, and the keys in which they differ.
 struct Sides {

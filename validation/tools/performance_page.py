@@ -79,6 +79,11 @@ def write_plans(cases: dict[str, Any]) -> None:
     fill(PAGE, "plans", table(head, rows))
 
 
+def megabytes_of(printed: bytes) -> float:
+    """From what `time -f%M` prints. A failure adds words to the kilobytes, and so stops here."""
+    return int(printed) * 1024 / 1e6
+
+
 def write_memory(suite: str) -> None:
     rows = []
     for case, label in (
@@ -89,7 +94,7 @@ def write_memory(suite: str) -> None:
     ):
         call = ["time", "-f%M", suite, f"--benchmark_filter=^{case}"]
         kilobytes = subprocess.run(call, capture_output=True, check=True).stderr.split()[-1]
-        rows.append([label, f"{int(kilobytes) * 1024 / 1e6:.0f} MB"])
+        rows.append([label, f"{megabytes_of(kilobytes):.0f} MB"])
     fill(PAGE, "memory", table(["case", "peak memory"], rows))
 
 
@@ -122,9 +127,8 @@ def run_processes(program: str, scenarios: Any, cores: list[list[int]]) -> tuple
             )
             for allowed in cores
         ]
-        # A failure adds words to the kilobytes, and so stops here.
-        kilobytes = sum(int(process.communicate()[1]) for process in running)
-    return time.perf_counter() - start, kilobytes * 1024 / 1e6
+        megabytes = sum(megabytes_of(process.communicate()[1]) for process in running)
+    return time.perf_counter() - start, megabytes
 
 
 def time_bare(program: str) -> float:
